@@ -1,0 +1,1 @@
+"""The registry, and one adapter per library."""

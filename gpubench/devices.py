@@ -1,0 +1,38 @@
+"""Which devices this machine has, and how to wait for them. Loads no GPU library until asked."""
+
+from gpubench.errors import UnavailableError, unknown
+
+DEVICES = ("cpu", "cuda", "mps")
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, within its affinity and its container's quota."""
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+def unavailable(device: str) -> str | None:
+    """Why `device` cannot be used here and how to fix that, or None where it can."""
+    if device not in DEVICES:
+        raise unknown("device", device, DEVICES)
+    if device == "cpu":
+        return None
+    import torch
+
+    present = torch.cuda.is_available() if device == "cuda" else torch.backends.mps.is_available()
+    return None if present else f"torch finds no {device} device"
+
+
+def require(device: str) -> None:
+    """Raise, with the cause, unless `device` can be used."""
+    if reason := unavailable(device):
+        raise UnavailableError(f"Device {device!r} is not available: {reason}")
+
+
+def synchronize(device: str) -> None:
+    """Wait for all work queued on `device`, by any library."""
+    if device != "cpu":
+        import torch
+
+        getattr(torch, device).synchronize()

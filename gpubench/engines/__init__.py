@@ -1,0 +1,1 @@
+"""Training and prediction kernels: arrays in, arrays out."""

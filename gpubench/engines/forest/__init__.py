@@ -1,0 +1,1 @@
+"""Random forest on binned features."""

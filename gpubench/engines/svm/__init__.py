@@ -1,0 +1,1 @@
+"""Kernel SVM, one against one."""

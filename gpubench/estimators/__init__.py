@@ -1,0 +1,1 @@
+"""Our scikit-learn estimators: validation, labels and the choice of device."""

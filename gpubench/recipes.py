@@ -1,0 +1,61 @@
+"""Named models as plain data. Parameters are those of our estimators; adapters translate them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Family = Literal["svm", "rf", "bp", "cnn"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    family: Family
+    params: Mapping[str, Any]
+    train_fraction: float = 1.0
+    """The model sees only this leading share of the training rows."""
+
+
+_SVM = {"kernel": "rbf", "C": 1000.0, "gamma": "auto", "tol": 1e-3}
+_FOREST = {
+    "n_estimators": 100,
+    "criterion": "gini",
+    "max_depth": None,
+    "min_samples_split": 2,
+    "min_samples_leaf": 1,
+    "max_features": "sqrt",
+    "bootstrap": True,
+}
+_BP = {
+    "hidden_layer_sizes": (128,),
+    "activation": "relu",
+    "solver": "sgd",
+    "learning_rate_init": 0.01,
+    "momentum": 0.0,
+    "alpha": 0.0,
+    "batch_size": 128,
+    "max_iter": 200,
+}
+_CNN = {
+    "conv_channels": (30, 15),
+    "kernel_sizes": (5, 3),
+    "pooling": "max",
+    "dropout": 0.2,
+    "hidden_layer_sizes": (128, 50),
+    "solver": "adam",
+    "learning_rate_init": 0.001,
+    "batch_size": 200,
+    "max_iter": 10,
+}
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe("svm", "svm", _SVM),
+        Recipe("svm-reconstructed", "svm", _SVM | {"C": 1.0}),
+        Recipe("rf", "rf", _FOREST),
+        Recipe("bp", "bp", _BP),
+        Recipe("bp-reconstructed", "bp", _BP | {"hidden_layer_sizes": ()}, train_fraction=0.8),
+        Recipe("cnn", "cnn", _CNN),
+    )
+}

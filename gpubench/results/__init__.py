@@ -1,0 +1,1 @@
+"""Stored trials and everything derived from them."""

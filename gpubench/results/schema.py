@@ -1,0 +1,106 @@
+"""The records of trials.jsonl: one `RunInfo`, then a `Trial` a line."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from gpubench.protocol import Array
+
+FORMAT_VERSION = 1
+
+Status = Literal["ok", "failed", "timeout", "out_of_memory", "skipped"]
+
+
+@dataclass(frozen=True, eq=False)
+class DataInfo:
+    name: str
+    sha256: str
+    n_train: int
+    n_features: int
+    classes: Sequence[str]
+    y_test: Array
+    """Indices into `classes`."""
+    majority_class: int
+    """The commonest class of the training rows."""
+    image_shape: tuple[int, int, int] | None = None
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    started: str
+    """ISO 8601, UTC."""
+    command: str
+    """The command that repeats the run."""
+    settings: Mapping[str, Any]
+    """What a resumed run must match."""
+    environment: Mapping[str, Any]
+    """Holds at least `cpu`, `cores`, `os`, `python`, `gpus` and `versions`."""
+    data: DataInfo
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model on a back end and a device. Cases that differ only in those two form a group."""
+
+    model: str
+    family: str
+    """svm, rf, bp, cnn, or `custom` for a user's model."""
+    backend: str
+    device: str
+    dataset: str
+    n_train: int
+    """The rows that the model is fitted on."""
+    threads: int
+    seed: int
+    """Repeat i uses seed + i."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """All resolved parameters, as JSON values."""
+    variant: str = ""
+    """The settings that tell it from the recipe and from others in its sweep, as `C=10`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One measured fit and predict. What was not measured is None."""
+
+    case: Case
+    repeat: int
+    status: Status
+    reason: str | None = None
+    fit_seconds: float | None = None
+    predict_seconds: float | None = None
+    transfer_seconds: float | None = None
+    """The part of the fit and predict times that went on copies to and from the device."""
+    predictions: Array | None = None
+    """One index into `DataInfo.classes` per test row."""
+    epochs: int | None = None
+    history: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    fallback: str | None = None
+    peak_host_bytes: int | None = None
+    peak_gpu_bytes: int | None = None
+    energy_joules: float | None = None
+    noise: Sequence[str] = ()
+    """Disturbances seen during the trial, such as other load or a throttled GPU."""
+    environment: Mapping[str, Any] = field(default_factory=dict)
+    """The worker's own machine, GPU, BLAS and library versions."""
+
+    # Measured once per case or worker, so absent from most trials.
+    train_accuracy: float | None = None
+    startup_seconds: float | None = None
+    """Imports and the device's context."""
+    warmup_seconds: float | None = None
+    """The first fit and predict, on a small slice: compilation and other first-use costs."""
+    latency_p50_seconds: float | None = None
+    latency_p99_seconds: float | None = None
+    model_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    """A results folder, read."""
+
+    folder: Path
+    info: RunInfo
+    trials: Sequence[Trial]
