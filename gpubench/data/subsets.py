@@ -1,0 +1,49 @@
+"""Seeded, stratified, nested subsets of rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpubench.data.dataset import Dataset
+from gpubench.errors import InputError
+from gpubench.protocol import Array
+
+
+def stratified_order(y: Array, seed: int) -> Array:
+    """All row numbers, shuffled so that every prefix keeps the proportions of the classes.
+
+    The order opens with one row of each class.
+    """
+    shuffled = np.random.default_rng(seed).permutation(len(y))
+    _, codes, counts = np.unique(y[shuffled], return_inverse=True, return_counts=True)
+    rank = np.empty(len(y))
+    rank[np.argsort(codes, kind="stable")] = np.arange(len(y)) - np.repeat(
+        np.cumsum(counts) - counts, counts
+    )
+    # Each class is spread evenly over [0, 1), so any cut takes the same share of each.
+    position = np.where(rank == 0, 0.0, (rank + 0.5) / counts[codes])
+    return shuffled[np.argsort(position, kind="stable")]
+
+
+def subset_indices(y: Array, size: int, seed: int = 0) -> Array:
+    """`size` row numbers, ascending, with every class. A smaller subset lies inside a larger."""
+    classes = len(np.unique(y))
+    if not classes <= size <= len(y):
+        raise InputError(
+            f"Cannot take {size:,} of {len(y):,} rows with all {classes:,} classes. "
+            f"Choose a size from {classes:,} to {len(y):,}."
+        )
+    return np.sort(stratified_order(y, seed)[:size])
+
+
+def subset(
+    data: Dataset, train_size: int | None = None, test_size: int | None = None, seed: int = 0
+) -> Dataset:
+    """`data` with fewer rows. A side whose size is None stays whole."""
+    if train_size is not None:
+        rows = subset_indices(data.y_train, train_size, seed)
+        data = replace(data, x_train=data.x_train[rows], y_train=data.y_train[rows])
+    if test_size is not None:
+        rows = subset_indices(data.y_test, test_size, seed)
+        data = replace(data, x_test=data.x_test[rows], y_test=data.y_test[rows])
+    return data
