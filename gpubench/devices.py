@@ -1,5 +1,8 @@
 """Which devices this machine has, and how to wait for them. Loads no GPU library until asked."""
 
+import sys
+
+from gpubench import diagnosis
 from gpubench.errors import UnavailableError, unknown
 
 DEVICES = ("cpu", "cuda", "mps")
@@ -16,12 +19,20 @@ def unavailable(device: str) -> str | None:
     """Why `device` cannot be used here and how to fix that, or None where it can."""
     if device not in DEVICES:
         raise unknown("device", device, DEVICES)
-    if device == "cpu":
-        return None
+    if device == "cuda":
+        problem = diagnosis.cuda_problem(diagnosis.survey())
+        return str(problem) if problem else None
+    return _mps_unavailable() if device == "mps" else None
+
+
+def _mps_unavailable() -> str | None:
+    if sys.platform != "darwin":
+        return "MPS needs a Mac with Apple silicon"
     import torch
 
-    present = torch.cuda.is_available() if device == "cuda" else torch.backends.mps.is_available()
-    return None if present else f"torch finds no {device} device"
+    if torch.backends.mps.is_available():
+        return None
+    return "torch finds no Metal GPU; it needs Apple silicon, a recent macOS and an arm64 Python"
 
 
 def require(device: str) -> None:
