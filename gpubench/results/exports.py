@@ -1,0 +1,127 @@
+"""Tables as CSV, Markdown and LaTeX. Text from users stays text in each."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+Cell = str | float | tuple[float, float] | None
+"""Text, a number, an interval, or None for what was not measured."""
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_LATEX_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "#$%&_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        # After a line break, these two would be read as its arguments.
+        "[": "{[}",
+        "*": "{*}",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    number: Callable[[float], str] | None = None
+    """Formats its numbers for reading. None for a column of text."""
+
+    def text(self, cell: Cell) -> str:
+        if cell is None or isinstance(cell, str):
+            return cell or ""
+        number = self.number or str
+        return " to ".join(map(number, cell)) if isinstance(cell, tuple) else number(cell)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """The stem of its file name."""
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Cell]]
+
+    def without_empty_columns(self) -> "Table":
+        kept = [
+            index
+            for index in range(len(self.columns))
+            if any(row[index] not in (None, "") for row in self.rows)
+        ]
+        return Table(
+            self.name,
+            [self.columns[index] for index in kept],
+            [[row[index] for index in kept] for row in self.rows],
+        )
+
+    def texts(self) -> list[list[str]]:
+        """The rows, formatted for reading."""
+        return [
+            [column.text(cell) for column, cell in zip(self.columns, row, strict=True)]
+            for row in self.rows
+        ]
+
+
+def one_line(text: str) -> str:
+    """`text` with a space for each line break or control character."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def to_csv(table: Table) -> str:
+    """Numbers keep their full precision, and an interval takes two columns."""
+    columns: list[list[Cell]] = []
+    for index, column in enumerate(table.columns):
+        cells = [row[index] for row in table.rows]
+        if any(isinstance(cell, tuple) for cell in cells):
+            columns += [
+                [f"{column.title} {end}", *(c[side] if isinstance(c, tuple) else c for c in cells)]
+                for side, end in enumerate(("low", "high"))
+            ]
+        else:
+            columns.append([column.title, *cells])
+    output = io.StringIO()
+    csv.writer(output, lineterminator="\n").writerows(
+        map(_no_formula, row) for row in zip(*columns, strict=True)
+    )
+    return output.getvalue()
+
+
+def _no_formula(cell: Cell) -> Cell:
+    if not isinstance(cell, str):
+        return cell
+    text = one_line(cell)
+    return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$@#!])", r"\\\1", one_line(text))
+
+
+def to_markdown(table: Table) -> str:
+    header, *body = _escaped(table, markdown_text)
+    rule = ["--:" if column.number else ":--" for column in table.columns]
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *body))
+
+
+def to_latex(table: Table) -> str:
+    """A `tabular` that needs the booktabs package."""
+    header, *body = (
+        " & ".join(row) + r" \\"
+        for row in _escaped(table, lambda text: one_line(text).translate(_LATEX_ESCAPES))
+    )
+    alignment = "".join("r" if column.number else "l" for column in table.columns)
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *body]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _escaped(table: Table, escape: Callable[[str], str]) -> list[list[str]]:
+    header = [column.title for column in table.columns]
+    return [[escape(text) for text in row] for row in (header, *table.texts())]
+
+
+WRITERS = {"csv": to_csv, "md": to_markdown, "tex": to_latex}
+"""By file extension."""
