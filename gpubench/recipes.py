@@ -35,6 +35,7 @@ _BP = {
     "alpha": 0.0,
     "batch_size": 128,
     "max_iter": 200,
+    "n_iter_no_change": None,
 }
 _CNN = {
     "conv_channels": (30, 15),
@@ -44,8 +45,10 @@ _CNN = {
     "hidden_layer_sizes": (128, 50),
     "solver": "adam",
     "learning_rate_init": 0.001,
+    "alpha": 0.0,
     "batch_size": 200,
     "max_iter": 10,
+    "n_iter_no_change": None,
 }
 
 RECIPES = {

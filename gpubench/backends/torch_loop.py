@@ -1,0 +1,144 @@
+"""An eager training loop for any torch module, with the data resident on the device."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Self
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from gpubench.engines.neural.epochs import Steps, train
+from gpubench.engines.neural.settings import Training
+from gpubench.errors import InputError
+from gpubench.protocol import Array, current_observer
+
+_PREDICT_ROWS = {"cpu": 256, "cuda": 4096, "mps": 4096}
+"""On the CPU, a batch whose activations stay in cache is the fastest."""
+
+
+class TorchClassifier:
+    """Trains `build(n_features, n_classes)`, a new module that maps flat rows to logits.
+
+    `build` runs under the seed. For a module that takes images, put `torch_modules.AsImages`
+    in front of it.
+    """
+
+    def __init__(
+        self,
+        build: Callable[[int, int], nn.Module],
+        training: Training,
+        *,
+        device: str,
+        seed: int,
+        threads: int,
+    ) -> None:
+        self.build = build
+        self.training = training
+        self.device = device
+        self.seed = seed
+        self.threads = threads
+
+    def fit(self, x: Array, y: Array) -> Self:
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        self.n_features_in_ = x.shape[1]
+        with _threads(self.threads):
+            torch.manual_seed(self.seed)
+            self.module_ = self.build(x.shape[1], len(self.classes_)).to(self.device)
+            trainer = _EagerTrainer(self.module_, x, labels, self.training, self.device)
+            self.history_ = train(trainer, len(x), self.training, self.seed, current_observer())
+        self.n_iter_ = len(self.history_["loss"])
+        return self
+
+    def predict(self, x: Array) -> Array:
+        if x.shape[1:] != (self.n_features_in_,):
+            raise InputError(f"Expected rows of {self.n_features_in_} features, not {x.shape}.")
+        with _threads(self.threads):
+            with current_observer().transfer():
+                rows = _upload(x, self.device)
+            labels: Array = self.classes_[_classify(self.module_, rows)]
+        return labels
+
+
+class _EagerTrainer:
+    def __init__(
+        self, module: nn.Module, x: Array, labels: Array, training: Training, device: str
+    ) -> None:
+        with current_observer().transfer():
+            self._x = _upload(x, device)
+            self._labels = torch.as_tensor(labels, dtype=torch.int64, device=device)
+        self._module, self._training, self._device = module, training, device
+        self._optimizer = _optimizer(module, training)
+        self._logits: list[torch.Tensor] = []
+        self._targets: list[torch.Tensor] = []
+
+    def run(self, steps: Steps) -> None:
+        self._module.train()
+        order = torch.as_tensor(steps.rows, device=self._device)
+        batches = order.split(self._training.batch_rows(len(self._x)))
+        weights, biases = self._optimizer.param_groups
+        for rows, rate in zip(batches, steps.rates.tolist(), strict=True):
+            weights["lr"] = biases["lr"] = rate
+            weights["weight_decay"] = self._training.alpha / len(rows)
+            targets = self._labels.index_select(0, rows)
+            logits = self._module(self._x.index_select(0, rows))
+            self._optimizer.zero_grad()
+            self._loss(logits, targets).backward()
+            self._optimizer.step()
+            # Scored once an epoch, which keeps the history off the cost of a step.
+            self._logits.append(logits.detach())
+            self._targets.append(targets)
+
+    def take_totals(self) -> tuple[float, float]:
+        logits, targets = torch.cat(self._logits), torch.cat(self._targets)
+        self._logits, self._targets = [], []
+        right = (logits.argmax(1) == targets).sum()
+        return float(self._loss(logits, targets)) * len(targets), float(right)
+
+    def predict(self, x: Array) -> Array:
+        return _classify(self._module, _upload(x, self._device))
+
+    def _loss(self, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        if self._training.loss == "log_loss":
+            return functional.cross_entropy(logits, targets)
+        errors = logits.softmax(1) - functional.one_hot(targets, logits.shape[1])
+        return errors.square().sum(1).mean() / 2
+
+
+def _optimizer(module: nn.Module, training: Training) -> torch.optim.Optimizer:
+    # As in scikit-learn, `alpha` spares the biases.
+    groups = [
+        {"params": [p for p in module.parameters() if p.dim() > 1]},
+        {"params": [p for p in module.parameters() if p.dim() <= 1]},
+    ]
+    if training.solver == "adam":
+        betas = (float(training.beta_1), float(training.beta_2))
+        return torch.optim.Adam(groups, betas=betas, eps=training.epsilon, fused=True)
+    nesterov = training.nesterovs_momentum and training.momentum > 0
+    return torch.optim.SGD(groups, momentum=training.momentum, nesterov=nesterov, fused=True)
+
+
+@torch.no_grad()
+def _classify(module: nn.Module, rows: torch.Tensor) -> Array:
+    module.eval()
+    batches = rows.split(_PREDICT_ROWS[rows.device.type])
+    return torch.cat([module(batch).argmax(1) for batch in batches]).cpu().numpy()
+
+
+def _upload(x: Array, device: str) -> torch.Tensor:
+    with warnings.catch_warnings():
+        # The data may be a read-only map. It is only read, so it needs no copy.
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+        return torch.as_tensor(np.ascontiguousarray(x, np.float32), device=device)
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
