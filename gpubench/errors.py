@@ -12,6 +12,10 @@ class UnavailableError(InputError):
     """A device or library that was asked for is absent or cannot do the job."""
 
 
+class StorageError(OSError):
+    """Results could not be written, as on a full disk. The command exits with 1."""
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest valid one."""
     choices = sorted(valid)

@@ -29,6 +29,8 @@ class FitDetails:
     """Training `loss` and `accuracy` by epoch, where the library keeps them."""
     fallback: str | None = None
     """Why the library ran other code than its name suggests."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """What the library was given, under its own names."""
 
 
 class Backend(ABC):

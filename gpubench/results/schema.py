@@ -78,6 +78,8 @@ class Trial:
     epochs: int | None = None
     history: Mapping[str, Sequence[float]] = field(default_factory=dict)
     fallback: str | None = None
+    library_params: Mapping[str, Any] = field(default_factory=dict)
+    """What the library was given, under its own names."""
     peak_host_bytes: int | None = None
     peak_gpu_bytes: int | None = None
     energy_joules: float | None = None

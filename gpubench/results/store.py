@@ -1,0 +1,175 @@
+"""Reads and appends to trials.jsonl, the one file that a run's results live in."""
+
+import json
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from gpubench.errors import InputError
+from gpubench.results.schema import (
+    FORMAT_VERSION,
+    Case,
+    DataInfo,
+    Record,
+    RunInfo,
+    Status,
+    Trial,
+)
+
+TRIALS_FILE = "trials.jsonl"
+BENCHMARK_FILE = "benchmark.json"
+REPORT_FILE = "report.html"
+_LOCK_FILE = ".lock"
+
+
+def read(folder: str | os.PathLike[str]) -> Record:
+    """The results in `folder`. A last line that a crash left unfinished is not among them."""
+    folder = Path(folder)
+    path = folder / TRIALS_FILE
+    info, trials = None, []
+    try:
+        with path.open("rb") as file:
+            for number, line in enumerate(file, start=1):
+                if not line.endswith(b"\n"):
+                    break
+                with _reading(path, number):
+                    if info is None:
+                        info = _decode_info(json.loads(line), path)
+                    else:
+                        trials.append(_decode_trial(json.loads(line), info.data))
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{folder} is not a results folder: it has no {TRIALS_FILE}.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if info is None:
+        raise InputError(f"{path} holds no results.")
+    return Record(folder, info, trials)
+
+
+def has_record(folder: Path) -> bool:
+    """Whether a run got as far as finishing its first line in `folder`."""
+    try:
+        with (folder / TRIALS_FILE).open("rb") as file:
+            return file.readline().endswith(b"\n")
+    except FileNotFoundError:
+        return False
+
+
+class Writer:
+    """Appends lines. Each is on the disk before the call returns."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def start(self, info: RunInfo) -> None:
+        self._append({"format": FORMAT_VERSION, **asdict(info)})
+
+    def add(self, trial: Trial) -> None:
+        self._append({key: value for key, value in asdict(trial).items() if value is not None})
+
+    def _append(self, content: Mapping[str, Any]) -> None:
+        line = json.dumps(plain(content), separators=(",", ":"), allow_nan=False) + "\n"
+        with self._path.open("ab") as file:
+            file.write(line.encode("ascii"))
+            file.flush()
+            os.fsync(file.fileno())
+
+
+@contextmanager
+def writing(folder: Path, *, resume: bool = False) -> Iterator[Writer]:
+    """Hold `folder` for one run. Results that are already there are kept, or refused."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / _LOCK_FILE, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another run is writing to {folder}. Choose another --out.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+    try:
+        path = folder / TRIALS_FILE
+        if resume and path.exists():
+            _cut_unfinished_line(path)
+        else:
+            _refuse_to_overwrite(folder)
+        yield Writer(path)
+    finally:
+        lock.release()
+
+
+def plain(value: Any) -> Any:
+    """`value` as strict JSON holds it: lists for tuples and arrays, null for NaN and infinity."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iu":
+        return value.tolist()
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
+
+
+def _refuse_to_overwrite(folder: Path) -> None:
+    for name in (TRIALS_FILE, BENCHMARK_FILE, REPORT_FILE):
+        if (folder / name).exists():
+            resume = ", or add --resume to finish that run" if name == TRIALS_FILE else ""
+            raise InputError(f"{folder} already holds {name}. Choose another --out{resume}.")
+
+
+def _cut_unfinished_line(path: Path) -> None:
+    with path.open("r+b") as file:
+        file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+
+
+@contextmanager
+def _reading(path: Path, number: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
+        raise InputError(f"Line {number} of {path} is damaged: {error!r}.") from None
+
+
+def _decode_info(content: dict[str, Any], path: Path) -> RunInfo:
+    if content["format"] != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format {content['format']}, and this version of gpubench reads format "
+            f"{FORMAT_VERSION}. Use the version that wrote it."
+        )
+    data = content["data"]
+    data["y_test"] = np.array(data["y_test"], np.int32)
+    data["image_shape"] = tuple(data["image_shape"]) if data.get("image_shape") else None
+    content["data"] = DataInfo(**_known(DataInfo, data))
+    return RunInfo(**_known(RunInfo, content))
+
+
+def _decode_trial(content: dict[str, Any], data: DataInfo) -> Trial:
+    if content["status"] not in get_args(Status):
+        raise ValueError(f"unknown status {content['status']}")
+    content["case"] = Case(**_known(Case, content["case"]))
+    content["history"] = {
+        name: [math.nan if value is None else value for value in values]
+        for name, values in content.get("history", {}).items()
+    }
+    if "predictions" in content:
+        content["predictions"] = np.array(content["predictions"], np.int32)
+        if content["predictions"].shape != data.y_test.shape:
+            raise ValueError("the predictions do not match the test rows")
+    return Trial(**_known(Trial, content))
+
+
+def _known(kind: type, content: Mapping[str, Any]) -> dict[str, Any]:
+    """A later release may add fields within a format; they are passed over."""
+    return {field.name: content[field.name] for field in fields(kind) if field.name in content}
