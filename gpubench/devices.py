@@ -35,6 +35,12 @@ def _mps_unavailable() -> str | None:
     return "torch finds no Metal GPU; it needs Apple silicon, a recent macOS and an arm64 Python"
 
 
+def kernels_unavailable() -> str | None:
+    """Why our Triton kernels cannot run on a working CUDA device, or None where they can."""
+    problem = diagnosis.kernel_problem(diagnosis.read_toolchain())
+    return str(problem) if problem else None
+
+
 def require(device: str) -> None:
     """Raise, with the cause, unless `device` can be used."""
     if reason := unavailable(device):

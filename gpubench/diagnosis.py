@@ -4,14 +4,19 @@
 """
 
 import os
+import shutil
 import sys
+import sysconfig
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 _NVIDIA_VENDOR = "0x10de"
 _DISPLAY_CLASS = "0x03"
 _DRIVERS = "https://www.nvidia.com/drivers"
+_OLDEST_FOR_KERNELS = (8, 0)
+_TRITON_TRUE = ("1", "true", "on", "yes", "y")
 
 Version = tuple[int, int]
 
@@ -63,6 +68,17 @@ class Survey:
 
 
 @dataclass(frozen=True)
+class Toolchain:
+    """What Triton needs to build a kernel for the card in use."""
+
+    capability: Version
+    triton: bool
+    c_compiler: bool
+    python_headers: bool
+    interpreting: bool
+
+
+@dataclass(frozen=True)
 class Problem:
     cause: str
     fix: str
@@ -99,6 +115,26 @@ def cuda_problem(facts: Survey) -> Problem | None:
     if not facts.driver.cards or facts.torch is None:
         return _without_card(facts.host)
     return _torch_problem(facts.torch, facts.driver, facts.visible_devices)
+
+
+def kernel_problem(tools: Toolchain) -> Problem | None:
+    """The first thing that keeps our Triton kernels off a working card, if any does."""
+    if tools.capability < _OLDEST_FOR_KERNELS:
+        return Problem(
+            f"our kernels need compute capability {dotted(_OLDEST_FOR_KERNELS)} (Ampere), "
+            f"and this card has {dotted(tools.capability)}",
+            "use the cuml and torch back ends on it",
+        )
+    if not tools.triton:
+        return Problem("Triton is not installed", "it comes with torch's CUDA build for Linux")
+    if tools.interpreting:
+        return Problem("TRITON_INTERPRET would run the kernels on the CPU", "unset it")
+    if not (tools.c_compiler and tools.python_headers):
+        return Problem(
+            "Triton needs a C compiler and Python's headers",
+            "install them, such as with `apt install gcc python3-dev`",
+        )
+    return None
 
 
 def dotted(version: Version) -> str:
@@ -161,6 +197,19 @@ def read_host(root: Path) -> Host:
         card_on_bus=any(map(_is_nvidia_card, bus.iterdir())) if bus.is_dir() else None,
         in_container=(root / ".dockerenv").exists() or (root / "run/.containerenv").exists(),
         kernel_module=(root / "sys/module/nvidia").exists(),
+    )
+
+
+def read_toolchain() -> Toolchain:
+    """Needs a working CUDA device."""
+    import torch
+
+    return Toolchain(
+        capability=torch.cuda.get_device_capability(),
+        triton=find_spec("triton") is not None,
+        c_compiler="CC" in os.environ or any(map(shutil.which, ("gcc", "clang"))),
+        python_headers=Path(sysconfig.get_path("include"), "Python.h").exists(),
+        interpreting=os.environ.get("TRITON_INTERPRET", "").lower() in _TRITON_TRUE,
     )
 
 
