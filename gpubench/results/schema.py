@@ -1,5 +1,7 @@
 """The records of trials.jsonl: one `RunInfo`, then a `Trial` a line."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
