@@ -1,0 +1,204 @@
+"""A run as tables for the terminal. They fit 80 columns and need only ASCII."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from gpubench.report import text
+from gpubench.results.statistics import MIN_REPEATS, Estimate
+from gpubench.results.summary import Row, Speedup
+
+_RULED_HEAD = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
+
+
+def print_summary(rows: Sequence[Row], console: Console) -> None:
+    """Print the results of a run, its speed-ups and its costs, then what the reader must know."""
+    if not rows:
+        print_line(console, "No trial has finished.")
+        return
+    _print_results(rows, console)
+    _print_speedups(rows, console)
+    _print_costs(rows, console)
+    print_notes(console, [note for row in rows for note in _notes(row)])
+
+
+def print_line(console: Console, line: str, style: str = "") -> None:
+    """Print `line` as it is: nothing in it is read as markup or as a control sequence."""
+    console.print(Text(text.printable(line, console.encoding), style))
+
+
+def print_notes(console: Console, notes: Iterable[str]) -> None:
+    """Print a list, set apart from what came before."""
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column()
+    grid.add_column(overflow="fold")
+    for note in notes:
+        grid.add_row("-", Text(text.printable(note, console.encoding)))
+    if grid.rows:
+        console.print(Padding(grid, (1, 0, 0, 0), expand=False))
+
+
+def print_table(
+    console: Console,
+    title: str,
+    header: Sequence[str],
+    lines: Iterable[Sequence[str]],
+    n_labels: int = 1,
+) -> None:
+    """Print plain cells: `n_labels` columns of names, then figures.
+
+    Names fold to fit the width. Columns without a single figure are left out.
+    """
+    cells = [[text.printable(cell, console.encoding) for cell in line] for line in lines]
+    if not cells:
+        return
+    shown = [
+        i for i in range(len(header)) if any(line[i] not in ("", text.ABSENT) for line in cells)
+    ]
+    table = Table(box=_RULED_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for i in shown:
+        table.add_column(
+            Text(header[i]), justify="left" if i < n_labels else "right", overflow="fold"
+        )
+    for line in cells:
+        table.add_row(*(Text(line[i]) for i in shown))
+    console.print()
+    print_line(console, title, "bold")
+    console.print(table)
+
+
+def _print_results(rows: Sequence[Row], console: Console) -> None:
+    first = rows[0]
+    sizes = sorted({row.case.n_train for row in rows})
+    span = f"{sizes[0]:,}" if len(sizes) == 1 else f"{sizes[0]:,} to {sizes[-1]:,}"
+    print_table(
+        console,
+        f"{first.case.dataset}: {span} training rows, {first.n_test:,} test rows",
+        ["model", "back end", "train %", "test % (95%)", "fit", "+/-", "predict", "+/-"],
+        _named(rows, [_result_cells(row) for row in rows]),
+        n_labels=2,
+    )
+    print_line(
+        console, f"Always answering the majority class scores {first.majority_accuracy:.2%}."
+    )
+    counts = {len(row.trials) for row in rows if row.status == "ok"}
+    if counts and max(counts) >= MIN_REPEATS:
+        print_line(console, "Times are warm medians; +/- reaches the far end of the 95% interval.")
+    if counts and min(counts) < MIN_REPEATS:
+        print_line(console, f"Too few repeats for intervals on times: they need {MIN_REPEATS}.")
+
+
+def _result_cells(row: Row) -> list[str]:
+    accuracy = row.test_accuracy
+    if row.status != "ok" or not accuracy or not accuracy.interval:
+        return ["", row.status.replace("_", " "), "", "", "", ""]
+    low, high = accuracy.interval
+    return [
+        text.percent(row.train_accuracy).rstrip("%"),
+        f"{100 * accuracy.value:.2f} ({100 * low:.1f}-{100 * high:.1f})",
+        *_time_cells(row.fit_seconds),
+        *_time_cells(row.predict_seconds),
+    ]
+
+
+def _time_cells(time: Estimate | None) -> list[str]:
+    if not time or not time.interval:
+        return [text.seconds(time.value if time else None), ""]
+    reach = max(abs(bound / time.value - 1) for bound in time.interval)
+    return [text.seconds(time.value), f"{reach:.0%}"]
+
+
+def _print_speedups(rows: Sequence[Row], console: Console) -> None:
+    judged = [(row, row.parity) for row in rows if row.parity and row.parity.verdict != "reference"]
+    cells = [
+        [
+            parity.reference,
+            _speedup_cell(row.fit_speedup),
+            _speedup_cell(row.predict_speedup),
+            "FAIL" if parity.verdict == "fail" else parity.verdict,
+        ]
+        for row, parity in judged
+    ]
+    header = ["model", "back end", "over", "fit", "predict", "parity"]
+    lines = _named([row for row, _ in judged], cells)
+    print_table(console, "Speed-up at equal accuracy", header, lines, n_labels=3)
+
+    on_gpu = [row for row in rows if row.gpu_fit_speedup]
+    cells = [[_gpu_cell(row.gpu_fit_speedup), _gpu_cell(row.gpu_predict_speedup)] for row in on_gpu]
+    header = ["model", "back end", "fit", "predict"]
+    title = "The GPU's speed-up over the fastest CPU case"
+    print_table(console, title, header, _named(on_gpu, cells), n_labels=2)
+
+
+def _speedup_cell(speedup: Speedup | None) -> str:
+    if not speedup:
+        return text.ABSENT
+    ratio = speedup.ratio
+    if not ratio.interval:
+        return text.times(ratio.value)
+    return f"{text.times(ratio.value)} ({'-'.join(map(text.significant, ratio.interval))})"
+
+
+def _gpu_cell(speedup: Speedup | None) -> str:
+    if not speedup:
+        return text.ABSENT
+    caveat = "" if speedup.checked else ", unchecked"
+    return f"{_speedup_cell(speedup)} over {speedup.baseline}{caveat}"
+
+
+def _print_costs(rows: Sequence[Row], console: Console) -> None:
+    finished = [row for row in rows if row.status == "ok"]
+    delays = [
+        [
+            text.seconds(row.cold_seconds),
+            text.seconds(row.transfer_seconds),
+            f"{row.throughput:,.0f}" if row.throughput else text.ABSENT,
+            text.seconds(row.latency_p50_seconds),
+            text.seconds(row.latency_p99_seconds),
+        ]
+        for row in finished
+    ]
+    header = ["model", "back end", "cold fit", "transfers", "rows/s", "1 row p50", "1 row p99"]
+    print_table(console, "First use and prediction", header, _named(finished, delays), n_labels=2)
+    resources = [
+        [
+            text.size(row.peak_host_bytes),
+            text.size(row.peak_gpu_bytes),
+            text.size(row.model_bytes),
+            f"{text.significant(row.energy_joules)} J" if row.energy_joules else text.ABSENT,
+        ]
+        for row in finished
+    ]
+    if any(cell != text.ABSENT for line in resources for cell in line):
+        header = ["model", "back end", "peak host", "peak GPU", "model size", "energy"]
+        print_table(console, "Resources", header, _named(finished, resources), n_labels=2)
+
+
+def _named(rows: Sequence[Row], cells: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Put each row's names before its cells, with the group's label on its first line only."""
+    return [
+        ["" if position else label, row.engine, *figures]
+        for label, group in groupby(zip(rows, cells, strict=True), key=lambda pair: pair[0].label)
+        for position, (row, figures) in enumerate(group)
+    ]
+
+
+def _notes(row: Row) -> Iterable[str]:
+    if row.status != "ok":
+        reason = " ".join((row.reason or "no reason was recorded").split())
+        yield f"{row.name}: {row.status.replace('_', ' ')}: {reason}"
+    if row.parity and row.parity.verdict == "fail":
+        yield f"{row.name} fails parity with {row.parity.reference}: {row.parity.evidence}."
+    if row.parity and row.parity.verdict == "unchecked":
+        yield f"{row.name} is unchecked, as a loss is not ruled out: {row.parity.evidence}."
+    if row.test_accuracy and row.test_accuracy.value <= row.majority_accuracy:
+        yield f"{row.name} is no better than always answering the majority class."
+    if row.fallback:
+        yield f"{row.name} fell back: {row.fallback}"
+    if row.noise:
+        yield f"{row.name} is noisy: {'; '.join(row.noise)}."

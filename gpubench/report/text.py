@@ -1,0 +1,48 @@
+"""Figures and users' names as short text, the same in every table."""
+
+from collections.abc import Callable
+
+from gpubench.results.statistics import Estimate
+
+ABSENT = "-"
+
+
+def significant(value: float) -> str:
+    """Three significant digits, and never an exponent."""
+    decimals = 2 - int(f"{value:.2e}".partition("e")[2])
+    return f"{value:,.{max(decimals, 0)}f}"
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return ABSENT
+    unit, scale = (
+        ("s", 1) if value >= 0.9995 else ("ms", 1e3) if value >= 0.9995e-3 else ("us", 1e6)
+    )
+    return f"{significant(value * scale)} {unit}"
+
+
+def size(n_bytes: float | None) -> str:
+    if n_bytes is None:
+        return ABSENT
+    unit, scale = ("GB", 1e9) if n_bytes >= 1e9 else ("MB", 1e6) if n_bytes >= 1e6 else ("kB", 1e3)
+    return f"{significant(n_bytes / scale)} {unit}"
+
+
+def percent(fraction: float | None) -> str:
+    return ABSENT if fraction is None else f"{fraction:.2%}"
+
+
+def times(ratio: float) -> str:
+    return f"{significant(ratio)}x"
+
+
+def bounds(estimate: Estimate, show: Callable[[float], str]) -> str:
+    """An estimate's interval, as `1.20x to 1.40x`."""
+    return " to ".join(map(show, estimate.interval)) if estimate.interval else "too few repeats"
+
+
+def printable(text: str, encoding: str = "utf-8") -> str:
+    """`text` on one line, with escapes for control characters and for what `encoding` lacks."""
+    visible = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return visible.encode(encoding, "backslashreplace").decode(encoding)
