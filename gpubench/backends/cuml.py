@@ -1,0 +1,42 @@
+"""cuML's SVC and RandomForestClassifier, on CuPy arrays."""
+
+from collections.abc import Mapping
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from gpubench.backends.base import Backend, FitDetails, ModelSpec
+from gpubench.protocol import Estimator
+
+_OLDEST = (26, 10)
+_INSTALL = 'on Linux, install it with `pip install "gpubench[cuda]"`'
+
+
+class CumlBackend(Backend):
+    name = "cuml"
+    devices: Mapping[str, tuple[str, ...]] = {"svm": ("cuda",), "rf": ("cuda",)}
+    packages = ("cuml-cu13", "cupy-cuda13x")
+
+    def unavailable(self, family: str, device: str) -> str | None:
+        try:
+            installed = version("cuml-cu13")
+            import cupy
+        except PackageNotFoundError:
+            return f"cuML is not installed; {_INSTALL}"
+        except ImportError as error:
+            return f"CuPy does not load ({error}); {_INSTALL}"
+        if tuple(map(int, installed.split(".")[:2])) < _OLDEST:
+            return f"cuML {installed} is older than {_OLDEST[0]}.{_OLDEST[1]}; {_INSTALL}"
+        # Asked before cuML is imported, which fails in less readable ways without a driver.
+        try:
+            cupy.cuda.runtime.getDeviceCount()
+        except cupy.cuda.runtime.CUDARuntimeError as error:
+            return f"CuPy cannot start CUDA ({error}); cuML needs driver 580.65 or later"
+        return None
+
+    def make(self, spec: ModelSpec) -> Estimator:
+        from gpubench.backends.cuml_models import CumlForest, CumlSVC
+
+        return {"svm": CumlSVC, "rf": CumlForest}[spec.family](spec.params, spec.seed)
+
+    def details(self, estimator: Any) -> FitDetails:
+        return FitDetails(params=estimator.arguments_)

@@ -1,0 +1,165 @@
+"""cuML's classifiers behind our protocol, set up to train the same model as scikit-learn's."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.class_weight import compute_class_weight
+
+from gpubench.errors import UnavailableError
+from gpubench.protocol import Array, current_observer
+
+_CRITERIA = {"gini": "gini", "entropy": "entropy", "log_loss": "entropy"}
+_BINS = 256
+"""cuML's default of 128 would merge the levels of 8-bit data."""
+
+
+class _CumlModel(ABC):
+    """Encodes the labels, moves the arrays, and waits for the device."""
+
+    defaults: ClassVar[Mapping[str, Any]]
+    """The parameters that cuML has a counterpart for, under scikit-learn's names."""
+
+    def __init__(self, params: Mapping[str, Any], seed: int) -> None:
+        if lacking := sorted(params.keys() - self.defaults.keys()):
+            raise UnavailableError(f"cuML has no counterpart of {', '.join(lacking)}.")
+        self.params = {**self.defaults, **params}
+        self.seed = seed
+        if self.params["class_weight"] == "balanced_subsample":
+            raise UnavailableError("cuML has no class_weight='balanced_subsample'.")
+
+    def fit(self, x: Array, y: Array) -> Self:
+        import cupy
+
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        rows, on_device = _upload(x, np.float32), _upload(labels, np.int32)
+        self.arguments_ = {
+            **self._translate(rows),
+            "class_weight": self._class_weight(y),
+            "random_state": self.seed,
+            # With several classes, scikit-learn's wrapper inside SVC needs NumPy arrays back.
+            "output_type": "numpy",
+        }
+        self.model_ = self._build(self.arguments_).fit(rows, on_device)
+        cupy.cuda.runtime.deviceSynchronize()
+        return self
+
+    def predict(self, x: Array) -> Array:
+        labels: Array = self.classes_[self._predict_indices(x)]
+        return labels
+
+    def _predict_indices(self, x: Array) -> Array:
+        return np.asarray(self.model_.predict(_upload(x, np.float32)), np.intp)
+
+    def _class_weight(self, y: Array) -> dict[int, float] | None:
+        if self.params["class_weight"] is None:
+            return None
+        weights = compute_class_weight(self.params["class_weight"], classes=self.classes_, y=y)
+        return dict(enumerate(weights.tolist()))
+
+    @abstractmethod
+    def _translate(self, rows: Any) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _build(self, arguments: Mapping[str, Any]) -> Any: ...
+
+
+class CumlSVC(_CumlModel):
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "C": 1.0,
+        "kernel": "rbf",
+        "degree": 3,
+        "gamma": "scale",
+        "coef0": 0.0,
+        "tol": 1e-3,
+        "cache_size": 1024.0,
+        "max_iter": -1,
+        "class_weight": None,
+        "decision_function_shape": "ovr",
+    }
+
+    def _translate(self, rows: Any) -> dict[str, Any]:
+        # cuML would work out "scale" anew for each pair, and train another model for "ovr".
+        return self.params | {"gamma": self._gamma(rows), "decision_function_shape": "ovo"}
+
+    def _gamma(self, rows: Any) -> float:
+        gamma, n_features = self.params["gamma"], int(rows.shape[1])
+        if gamma == "scale":
+            variance = float(rows.var(dtype=np.float64))
+            return 1 / (n_features * variance) if variance else 1.0
+        return 1 / n_features if gamma == "auto" else float(gamma)
+
+    def _build(self, arguments: Mapping[str, Any]) -> Any:
+        from cuml.svm import SVC
+
+        return SVC(**arguments)
+
+    def _predict_indices(self, x: Array) -> Array:
+        if len(self.classes_) == 2:
+            return super()._predict_indices(x)
+        # The scores are votes plus a confidence below 1/3. Without it, a tie goes to the first
+        # class, as in libsvm. The rows stay on the host, where cuML would copy them back anyway.
+        scores = self.model_.decision_function(np.asarray(x, np.float32))
+        winners: Array = np.rint(scores).argmax(axis=1)
+        return winners
+
+
+class CumlForest(_CumlModel):
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "n_estimators": 100,
+        "criterion": "gini",
+        "max_depth": None,
+        "min_samples_split": 2,
+        "min_samples_leaf": 1,
+        "min_impurity_decrease": 0.0,
+        "max_features": "sqrt",
+        "bootstrap": True,
+        "max_samples": None,
+        "class_weight": None,
+    }
+
+    def __init__(self, params: Mapping[str, Any], seed: int) -> None:
+        super().__init__(params, seed)
+        if self.params["criterion"] not in _CRITERIA:
+            raise UnavailableError(f"cuML has no criterion {self.params['criterion']!r}.")
+
+    def _translate(self, rows: Any) -> dict[str, Any]:
+        n_rows, n_features = rows.shape
+        # cuML tells a count from a share by `isinstance(value, int)`, which NumPy's integers fail.
+        params: dict[str, Any] = {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in self.params.items()
+        }
+        samples = params["max_samples"] or 1.0
+        tried = _features_per_split(params["max_features"], n_features)
+        return {name: value for name, value in params.items() if name != "criterion"} | {
+            "split_criterion": _CRITERIA[params["criterion"]],
+            "max_samples": samples / n_rows if isinstance(samples, int) else samples,
+            # cuML truncates a float32 share times the width, so an exact share can lose one.
+            "max_features": min(1.0, (tried + 0.5) / n_features),
+            "n_bins": min(_BINS, n_rows),
+            "n_streams": 4,
+        }
+
+    def _build(self, arguments: Mapping[str, Any]) -> Any:
+        from cuml.ensemble import RandomForestClassifier
+
+        return RandomForestClassifier(**arguments)
+
+
+def _features_per_split(setting: str | float | None, n_features: int) -> int:
+    if isinstance(setting, str):
+        return max(1, int({"sqrt": math.sqrt, "log2": math.log2}[setting](n_features)))
+    if isinstance(setting, Integral):
+        return int(setting)
+    return n_features if setting is None else max(1, int(setting * n_features))
+
+
+def _upload(array: Array, dtype: type) -> Any:
+    import cupy
+
+    with current_observer().transfer():
+        return cupy.asarray(array, dtype=dtype)

@@ -1,0 +1,202 @@
+"""The cuML adapter: against a stand-in with cuML's quirks, and against the real wheel's source."""
+
+import ast
+import sys
+from importlib.metadata import PackageNotFoundError, distribution
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.multiclass import OneVsOneClassifier
+from sklearn.svm import SVC
+
+from gpubench.backends import cuml as adapter
+from gpubench.backends.base import ModelSpec
+from gpubench.errors import UnavailableError
+from gpubench.recipes import RECIPES
+
+NAMES = np.array(["ant", "bee", "cat", "dog", "eel"])
+
+
+class StandInSVC:
+    """As cuML does, fits each pair apart through scikit-learn's wrapper."""
+
+    def __init__(self, output_type, class_weight, **arguments):
+        self.svc = SVC(**arguments)
+
+    def fit(self, x, y):
+        assert (x.dtype, y.dtype, y.min()) == (np.float32, np.int32, 0)
+        model = OneVsOneClassifier(self.svc).fit(x, y)
+        self.predict, self.decision_function = model.predict, model.decision_function
+        return self
+
+
+def stand_in_forest(split_criterion, n_bins, n_streams, output_type, max_samples, **arguments):
+    draws = None if max_samples == 1.0 else max_samples  # a share of rows, not of their weight
+    return RandomForestClassifier(criterion=split_criterion, max_samples=draws, **arguments)
+
+
+@pytest.fixture
+def runtime(monkeypatch):
+    runtime = SimpleNamespace(
+        deviceSynchronize=lambda: None, getDeviceCount=lambda: 1, CUDARuntimeError=RuntimeError
+    )
+    modules = {
+        "cupy": SimpleNamespace(
+            asarray=np.asarray,
+            ndarray=type("ndarray", (), {}),
+            cuda=SimpleNamespace(runtime=runtime),
+        ),
+        "cuml": SimpleNamespace(),
+        "cuml.svm": SimpleNamespace(SVC=StandInSVC),
+        "cuml.ensemble": SimpleNamespace(RandomForestClassifier=stand_in_forest),
+    }
+    for name, module in modules.items():
+        monkeypatch.setitem(sys.modules, name, module)
+    return runtime
+
+
+def make(family, **params):
+    return adapter.CumlBackend().make(ModelSpec(family, params, "cuda", seed=7, threads=1))
+
+
+def table(n_classes=5, n_features=12):
+    x, y = make_classification(
+        700, n_features, n_informative=6, n_classes=n_classes, flip_y=0.3, random_state=0
+    )
+    x *= 1 + y[:, None]  # so that each pair has a variance of its own
+    return x[:200].astype(np.float32), NAMES[y[:200]], x[200:].astype(np.float32)
+
+
+def given(family, n_features=12, **params):
+    x, y, _ = table(n_features=n_features)
+    return adapter.CumlBackend().details(make(family, **params).fit(x, y)).params
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("gamma", ["scale", "auto", 0.02])
+def test_svc_predicts_as_libsvm_does_tied_votes_included(runtime, gamma, n_classes):
+    x, y, unseen = table(n_classes)
+    params = {"C": 10.0, "gamma": gamma, "tol": 1e-6}
+    expected = SVC(**params).fit(x, y).predict(unseen)
+    assert np.array_equal(make("svm", **params).fit(x, y).predict(unseen), expected)
+
+
+def test_svc_is_always_one_against_one(runtime):
+    assert given("svm", decision_function_shape="ovr")["decision_function_shape"] == "ovo"
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"criterion": "log_loss", "max_depth": np.int64(3), "max_features": "log2"},
+        {"max_features": 5, "max_samples": 50, "min_samples_leaf": 0.02},
+        {"max_features": 0.3, "max_samples": 0.5},
+        {"max_features": None, "class_weight": {"bee": 4.0}},
+    ],
+)
+def test_forest_is_given_the_settings_of_the_reference(runtime, params):
+    x, y, unseen = table()
+    expected = RandomForestClassifier(5, random_state=7, **params).fit(x, y).predict(unseen)
+    assert np.array_equal(make("rf", n_estimators=5, **params).fit(x, y).predict(unseen), expected)
+
+
+def test_forest_gets_all_256_levels_and_a_python_depth(runtime):
+    x, y, _ = table()
+    model = make("rf", n_estimators=1, max_depth=np.int64(4)).fit(np.tile(x, (2, 1)), np.tile(y, 2))
+    assert model.arguments_["n_bins"] == 256
+    assert type(model.arguments_["max_depth"]) is int
+
+
+@pytest.mark.parametrize(("count", "width"), [(1, 41), (2, 41), (3, 47), (28, 784), (12, 12)])
+def test_feature_count_survives_truncation_in_float32(runtime, count, width):
+    share = given("rf", width, n_estimators=1, max_features=count)["max_features"]
+    assert int(np.float32(share) * np.float32(width)) == count
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{"criterion": "gain_ratio"}, {"class_weight": "balanced_subsample"}, {"ccp_alpha": 1}],
+)
+def test_a_setting_that_cuml_lacks_is_refused_before_any_work(params):
+    with pytest.raises(UnavailableError, match="cuML has no"):
+        make("rf", **params)
+
+
+def test_each_reason_to_be_unavailable_names_its_fix(runtime, monkeypatch):
+    def reason(version):
+        monkeypatch.setattr(adapter, "version", version)
+        return adapter.CumlBackend().unavailable("svm", "cuda")
+
+    def no_driver():
+        raise RuntimeError("cudaErrorInsufficientDriver")
+
+    assert reason(lambda name: "26.10.0") is None
+    assert "gpubench[cuda]" in reason(lambda name: distribution("no such package"))
+    assert "0.0.0a0 is older" in reason(lambda name: "0.0.0a0")
+    runtime.getDeviceCount = no_driver
+    assert "driver 580.65" in reason(lambda name: "26.10.0")
+
+
+@pytest.fixture
+def source():
+    """Reads a file of the installed cuML, which cannot be imported without a GPU."""
+    try:
+        wheel = distribution("cuml-cu13")
+    except PackageNotFoundError:
+        pytest.skip("cuML is not installed; it comes with the `cuda` extra")
+    return lambda path: wheel.locate_file(f"cuml/{path}").read_text("utf-8")
+
+
+def named(tree, name):
+    return next(node for node in tree.body if getattr(node, "name", None) == name)
+
+
+@pytest.mark.parametrize(
+    ("family", "package", "module", "name", "methods"),
+    [
+        ("svm", "svm", "svc", "SVC", ["predict", "decision_function"]),
+        ("rf", "ensemble", "randomforestclassifier", "RandomForestClassifier", ["predict"]),
+    ],
+)
+def test_real_cuml_takes_every_name_that_we_pass(
+    runtime, source, family, package, module, name, methods
+):
+    assert f"from cuml.{package}.{module} import {name}\n" in source(f"{package}/__init__.py")
+    model = named(ast.parse(source(f"{package}/{module}.py")), name)
+    accepted = {argument.arg for argument in named(model, "__init__").args.kwonlyargs}
+    assert given(family, **RECIPES[family].params).keys() <= accepted
+    assert [argument.arg for argument in named(model, "fit").args.args[:3]] == ["self", "X", "y"]
+    for method in methods:
+        assert [argument.arg for argument in named(model, method).args.args] == ["self", "X"]
+
+
+def test_real_cuml_takes_every_value_that_we_pass(runtime, source):
+    forest = source("ensemble/randomforest_common.pyx")
+    for criterion in ("gini", "entropy", "log_loss"):
+        word = given("rf", n_estimators=1, criterion=criterion)["split_criterion"]
+        assert f'"{word}": {word.upper()},' in forest
+    assert "if max_depth is None:" in forest
+    arguments = given("svm")
+    assert f'"{arguments["decision_function_shape"]}": OneVsOneClassifier' in source("svm/svc.py")
+    assert f'"{arguments["output_type"]}"' in source("internals/outputs.py")
+    for kernel in ("rbf", "linear", "poly"):
+        assert f'"{kernel}": ' in source("svm/svm_base.pyx")
+
+
+def test_real_cuml_scores_several_classes_with_scikit_learns_votes(source):
+    wrapper = source("multiclass/multiclass.py")
+    assert '"ovo": sklearn.multiclass.OneVsOneClassifier' in wrapper
+    assert "self.multiclass_estimator.decision_function(X)" in wrapper
+
+
+@pytest.mark.usefixtures("source")
+def test_real_cupy_has_the_calls_that_we_make():
+    import cupy
+
+    assert callable(cupy.cuda.runtime.deviceSynchronize)
+    reason = adapter.CumlBackend().unavailable("svm", "cuda")
+    assert reason is None or reason.startswith("CuPy cannot start CUDA")
