@@ -208,7 +208,7 @@ def read_toolchain() -> Toolchain:
         capability=torch.cuda.get_device_capability(),
         triton=find_spec("triton") is not None,
         c_compiler="CC" in os.environ or any(map(shutil.which, ("gcc", "clang"))),
-        python_headers=Path(sysconfig.get_path("include"), "Python.h").exists(),
+        python_headers=Path(sysconfig.get_config_var("INCLUDEPY"), "Python.h").exists(),
         interpreting=os.environ.get("TRITON_INTERPRET", "").lower() in _TRITON_TRUE,
     )
 
