@@ -9,19 +9,24 @@ from gpubench.errors import InputError
 from gpubench.protocol import Array
 
 
+def shuffle_within_classes(y: Array, seed: int) -> tuple[Array, Array, Array]:
+    """Shuffled row numbers; the place of each among the rows of its class; its class's size."""
+    shuffled = np.random.default_rng(seed).permutation(len(y))
+    _, codes, counts = np.unique(y[shuffled], return_inverse=True, return_counts=True)
+    starts = np.repeat(np.cumsum(counts) - counts, counts)
+    rank = np.empty(len(y), np.int64)
+    rank[np.argsort(codes, kind="stable")] = np.arange(len(y)) - starts
+    return shuffled, rank, counts[codes]
+
+
 def stratified_order(y: Array, seed: int) -> Array:
     """All row numbers, shuffled so that every prefix keeps the proportions of the classes.
 
     The order opens with one row of each class.
     """
-    shuffled = np.random.default_rng(seed).permutation(len(y))
-    _, codes, counts = np.unique(y[shuffled], return_inverse=True, return_counts=True)
-    rank = np.empty(len(y))
-    rank[np.argsort(codes, kind="stable")] = np.arange(len(y)) - np.repeat(
-        np.cumsum(counts) - counts, counts
-    )
+    shuffled, rank, size = shuffle_within_classes(y, seed)
     # Each class is spread evenly over [0, 1), so any cut takes the same share of each.
-    position = np.where(rank == 0, 0.0, (rank + 0.5) / counts[codes])
+    position = np.where(rank == 0, 0.0, (rank + 0.5) / size)
     return shuffled[np.argsort(position, kind="stable")]
 
 

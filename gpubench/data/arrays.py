@@ -1,0 +1,127 @@
+"""Arrays, from Python or from an npz file."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+import numpy as np
+
+from gpubench.data import limits
+from gpubench.data.files import reading
+from gpubench.data.labels import clean_labels
+from gpubench.data.part import ImageShape, Part, listed, row_locator
+from gpubench.errors import InputError
+from gpubench.protocol import Array
+
+_CHANNELS = (1, 3, 4)
+_TRAIN_KEYS = (
+    ("x_train", "y_train"),
+    ("train_images", "train_labels"),
+    ("x", "y"),
+    ("images", "labels"),
+    ("data", "target"),
+)
+_TEST_KEYS = (("x_test", "y_test"), ("test_images", "test_labels"))
+
+
+def from_arrays(features: Any, labels: Any, origin: str) -> Part:
+    """Three or four dimensions mean images."""
+    with reading(origin):
+        x, y = _numeric(features, origin), label_vector(labels, origin)
+    if not 2 <= x.ndim <= 4 or x.size == 0:
+        raise InputError(
+            f"{origin}: the features have shape {x.shape}. Give (rows, features), "
+            "(rows, height, width) or (rows, height, width, channels), with at least one row."
+        )
+    check_lengths(len(x), len(y), origin)
+    limits.check_shape(len(x), math.prod(x.shape[1:]), origin)
+    x, image_shape = _flatten(x)
+    locate = row_locator(origin)
+    if x.dtype.kind == "f" and not np.isfinite([x.min(), x.max()]).all():
+        row, column = divmod(int(np.isfinite(x).argmin()), x.shape[1])
+        raise InputError(
+            f"{locate(row)}, feature {column + 1}: {x[row, column]} is not a finite number. "
+            "Fill it in or remove the row."
+        )
+    return Part(origin, x, clean_labels(y, locate), image_shape)
+
+
+def check_lengths(rows: int, labels: int, origin: str) -> None:
+    if rows != labels:
+        raise InputError(f"{origin} has {rows:,} rows but {labels:,} labels.")
+
+
+def _numeric(features: Any, origin: str) -> Array:
+    x = np.asarray(features)
+    if x.ndim == 0 and x.dtype == object:
+        from scipy import sparse
+
+        if sparse.issparse(features):
+            limits.check_shape(features.shape[0], features.shape[1], origin)
+            x = features.toarray()
+    if x.dtype.kind in "OUS":
+        return x.astype(np.float64)
+    if x.dtype.kind not in "biuf":
+        raise InputError(f"{origin}: the features are {x.dtype}, not real numbers.")
+    return x.astype(np.uint8) if x.dtype == bool else x
+
+
+def label_vector(labels: Any, origin: str) -> Array:
+    """One label a row, also from a single column or from one-hot rows."""
+    y = np.asarray(labels)
+    if y.ndim == 1:
+        return y
+    if y.ndim == 2 and y.shape[1] == 1:
+        return y[:, 0]
+    if y.ndim == 2 and np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all():
+        return np.asarray(y.argmax(axis=1))
+    raise InputError(f"{origin}: the labels have shape {y.shape}. Give one label a row.")
+
+
+def _flatten(x: Array) -> tuple[Array, ImageShape | None]:
+    if x.ndim == 2:
+        return x, None
+    if x.ndim == 3:
+        x = x[..., None]
+    elif x.shape[3] not in _CHANNELS and x.shape[1] in _CHANNELS:
+        x = x.transpose(0, 2, 3, 1)  # torch's order
+    return x.reshape(len(x), -1), (x.shape[1], x.shape[2], x.shape[3])
+
+
+def named_pairs(arrays: Mapping[str, Any], origin: str) -> list[tuple[Any, Any]]:
+    """(features, labels) for training and then for testing, of those that `arrays` holds."""
+    keys = {str(key).lower(): key for key in arrays}
+    pairs = []
+    for choices in (_TRAIN_KEYS, _TEST_KEYS):
+        for x, y in choices:
+            if x in keys and y in keys:
+                pairs.append((arrays[keys[x]], arrays[keys[y]]))
+                break
+            if choices is _TEST_KEYS and x in keys:
+                raise InputError(f"{origin} holds {x} but no {y}. A test set needs its labels.")
+    if not pairs:
+        raise InputError(
+            f"{origin} holds {listed(list(arrays))}. Name the arrays X and y, "
+            "or x_train, y_train, x_test and y_test."
+        )
+    return pairs
+
+
+def read_npz(path: Path) -> list[Part]:
+    with reading(path):
+        limits.check_file(path)
+        with ZipFile(path) as archive:
+            limits.check_bytes(sum(item.file_size for item in archive.infolist()), str(path))
+        with np.load(path, allow_pickle=False) as arrays:
+            try:
+                pairs = named_pairs(arrays, str(path))
+            except ValueError as error:
+                if "allow_pickle" not in str(error):
+                    raise
+                raise InputError(
+                    f"{path} holds Python objects, which are never unpickled. "
+                    "Save numbers or text, as with y.astype(str)."
+                ) from None
+    return [from_arrays(x, y, str(path)) for x, y in pairs]

@@ -1,0 +1,115 @@
+"""Folders of images: one folder a class, optionally under `train` and `test`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from gpubench.data import limits
+from gpubench.data.arrays import from_arrays
+from gpubench.data.files import reading
+from gpubench.data.part import ImageShape, Part, listed
+from gpubench.errors import InputError
+from gpubench.protocol import Array
+
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_SUFFIXES = {
+    *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
+    *(".pbm", ".pgm", ".ppm"),
+}
+_TRAIN = ("train", "training")
+_TEST = ("test", "testing", "val", "valid", "validation")
+_SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini"}
+
+
+def read_image_folder(folder: Path, shape: ImageShape | None) -> list[Part]:
+    """The training side and, if the folder has one, the test side. `shape` resizes."""
+    inner = {path.name.lower(): path for path in _entries(folder) if path.is_dir()}
+    train = next((inner[name] for name in _TRAIN if name in inner), None)
+    # A class may be called `train` too, but it holds images rather than folders.
+    if train is None or not any(path.is_dir() for path in _entries(train)):
+        return [_read_classes(folder, shape)]
+    sides = [train, *[inner[name] for name in _TEST if name in inner][:1]]
+    parts = [_read_classes(side, shape) for side in sides]
+    if unused := [path.name for path in inner.values() if path not in sides]:
+        note = f"Folders not read: {listed(unused)}."
+        parts[0] = replace(parts[0], notes=(*parts[0].notes, note))
+    return parts
+
+
+def _entries(folder: Path) -> list[Path]:
+    """What a person sees in the folder, in an order that is the same on every system."""
+    paths = (path for path in folder.iterdir() if path.name.lower() not in _SYSTEM_FILES)
+    return sorted((path for path in paths if path.name[0] != "."), key=lambda path: path.name)
+
+
+def _files(path: Path) -> list[Path]:
+    return [file for entry in _entries(path) for file in _files(entry)] if path.is_dir() else [path]
+
+
+def _read_classes(folder: Path, shape: ImageShape | None) -> Part:
+    paths, labels, skipped = [], [], []
+    for entry in _entries(folder):
+        for path in _files(entry):
+            if path != entry and path.suffix.lower() in _SUFFIXES:
+                paths.append(path)
+                labels.append(entry.name)
+            else:
+                skipped.append(path.relative_to(folder))
+    if not paths:
+        found = f" It holds {listed(skipped)}; to read one file, name it." if skipped else ""
+        raise InputError(f"{folder} holds no IDX files and no folders of images by class.{found}")
+    part = from_arrays(_stack(paths, shape, folder), labels, str(folder))
+    if skipped:
+        return replace(part, notes=(f"Not images of a class, so not read: {listed(skipped)}.",))
+    return part
+
+
+def _stack(paths: list[Path], shape: ImageShape | None, folder: Path) -> Array:
+    """(images, height, width, channels), grey unless some image has colour."""
+    if shape is not None:
+        if shape[2] not in (1, 3):
+            raise InputError("Image files are read with 1 or 3 channels: change --image-shape.")
+        limits.check_shape(len(paths), shape[0] * shape[1] * shape[2], str(folder))
+    images: list[Array] = []
+    largest = 0
+    for path in paths:
+        images.append(pixels := _decode(path, shape))
+        first = images[0]
+        if pixels.shape[:2] != first.shape[:2]:
+            raise InputError(
+                f"{path} is {pixels.shape[0]}x{pixels.shape[1]} but {paths[0]} is "
+                f"{first.shape[0]}x{first.shape[1]}. Resize them all with --image-shape HxW[xC]."
+            )
+        if pixels.dtype != first.dtype:
+            raise InputError(f"{path} and {paths[0]} differ in bit depth. Save them alike.")
+        if pixels.size > largest:
+            largest = pixels.size
+            limits.check_shape(len(paths), largest, f"{folder} (see --image-shape)")
+    channels = shape[2] if shape else max(image.shape[2] for image in images)
+    stack = np.empty((len(images), *images[0].shape[:2], channels), images[0].dtype)
+    for index, image in enumerate(images):
+        stack[index] = image
+    return stack
+
+
+def _decode(path: Path, shape: ImageShape | None) -> Array:
+    """(height, width, 1 or 3), upright, on white where it is transparent."""
+    try:
+        with reading(path), Image.open(path, formats=_FORMATS) as file:
+            image = ImageOps.exif_transpose(file) or file
+            if image.mode.startswith(("I", "F")):
+                image = image.convert("F")
+            else:
+                if image.has_transparency_data:
+                    white = Image.new("RGBA", image.size, "white")
+                    image = Image.alpha_composite(white, image.convert("RGBA"))
+                grey = image.mode in ("1", "L") or (shape is not None and shape[2] == 1)
+                image = image.convert("L" if grey else "RGB")
+            if shape is not None:
+                image = image.resize((shape[1], shape[0]))
+            pixels = np.atleast_3d(np.asarray(image))
+    except (Image.DecompressionBombError, SyntaxError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from error
+    return pixels[..., :1] if (pixels == pixels[..., :1]).all() else pixels
