@@ -1,0 +1,126 @@
+"""What our four estimators share: checking input, encoding labels and choosing the device."""
+
+import sys
+from functools import cache
+from numbers import Integral
+from typing import Any, ClassVar, TypeAlias
+
+import joblib
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    check_consistent_length,
+    check_is_fitted,
+    validate_data,
+)
+
+from gpubench import devices
+from gpubench.errors import InputError
+from gpubench.protocol import Array
+
+Rows: TypeAlias = Any
+"""A C-contiguous float matrix: a NumPy array, or a CUDA tensor if the input was on the GPU."""
+
+
+def shared_constraints(*supported_devices: str) -> dict[str, list[Any]]:
+    """scikit-learn's constraints for the parameters that all our estimators have."""
+    return {
+        "device": [StrOptions(set(supported_devices))],
+        "n_jobs": [
+            Interval(Integral, None, -1, closed="right"),
+            Interval(Integral, 1, None, closed="left"),
+            None,
+        ],
+        "random_state": ["random_state"],
+    }
+
+
+def _as_tensor(array: Any) -> Any:
+    """A tensor or CuPy array as a tensor on the same memory; None for anything else."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if cupy and isinstance(array, cupy.ndarray):
+        from torch.utils.dlpack import from_dlpack
+
+        return from_dlpack(array)
+    return array.detach() if torch and isinstance(array, torch.Tensor) else None
+
+
+def _on_host(array: Any) -> Any:
+    tensor = _as_tensor(array)
+    return array if tensor is None else tensor.cpu().numpy()
+
+
+_usable_cores = cache(devices.usable_cores)
+
+
+class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The base of an estimator with the parameters `device` and `n_jobs`."""
+
+    _dtypes: ClassVar[tuple[str, ...]] = ("float32",)
+    """The dtypes that the engine takes. Other input is cast to the first."""
+
+    device: str
+    n_jobs: int | None
+
+    @property
+    def _threads(self) -> int:
+        if self.n_jobs is not None and self.n_jobs < 0:
+            return max(1, _usable_cores() + 1 + self.n_jobs)
+        return int(joblib.effective_n_jobs(self.n_jobs))
+
+    @property
+    def _predict_device(self) -> str:
+        """A fitted model is host arrays, so one from a GPU still predicts where there is none."""
+        return "cpu" if devices.unavailable(self.device) else self.device
+
+    def _training_set(self, x: Any, y: Any) -> tuple[Rows, Array]:
+        """Check the parameters and the data, set `classes_`, and give rows and int32 labels."""
+        self._validate_params()
+        devices.require(self.device)
+        # In this order, since validating y alone forgets the names of x's columns.
+        y = validate_data(self, y=_on_host(y))
+        rows = self._rows(x, self.device, reset=True)
+        check_consistent_length(rows, y)
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise InputError(f"y holds one class, {classes[0]}; a classifier needs at least two.")
+        self.classes_ = classes
+        return rows, labels.astype(np.int32)
+
+    def _test_rows(self, x: Any) -> Rows:
+        check_is_fitted(self)
+        return self._rows(x, self._predict_device, reset=False)
+
+    def _rows(self, x: Any, device: str, reset: bool) -> Rows:
+        tensor = _as_tensor(x)
+        if tensor is None or not (tensor.is_cuda and device == "cuda"):
+            dtypes = [np.dtype(name) for name in self._dtypes]
+            return validate_data(self, _on_host(x), reset=reset, dtype=dtypes, order="C")
+        return self._device_rows(tensor, reset)
+
+    def _device_rows(self, tensor: Any, reset: bool) -> Rows:
+        import torch
+
+        if tensor.ndim != 2 or tensor.numel() == 0 or tensor.is_complex():
+            shape = tuple(tensor.shape)
+            raise InputError(f"X must be a real matrix with rows, not {tensor.dtype} of {shape}.")
+        validate_data(self, tensor, reset=reset, skip_check_array=True)
+        dtypes = [getattr(torch, name) for name in self._dtypes]
+        rows = tensor.to(tensor.dtype if tensor.dtype in dtypes else dtypes[0]).contiguous()
+        if not torch.isfinite(rows).all():
+            raise InputError("Input X contains NaN or infinity.")
+        return rows
+
+    @staticmethod
+    def _sample_weights(sample_weight: Any, labels: Array) -> Array:
+        """float64, one a row, not negative and not all zero."""
+        weights: Array = _check_sample_weight(_on_host(sample_weight), labels, dtype=np.float64)
+        if weights.min() < 0:
+            raise InputError("sample_weight holds a negative value.")
+        if not weights.any():
+            raise InputError("Sample weights must contain at least one non-zero number.")
+        return weights
