@@ -5,7 +5,7 @@ import csv
 import re
 from collections.abc import Collection, Iterator
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -26,12 +26,14 @@ def read_delimited(content: bytes, origin: str, known_names: Collection[str]) ->
     _check_utf8(content, origin)
     layout = find_layout(content, origin, known_names)
     limits.check_shape(1, layout.width - 1, origin)
+    start = _data_offset(content, layout)
+    decimal = "," if _has_decimal_commas(content, start, layout.delimiter) else "."
     try:
-        arrow = _parse(content, layout)
+        arrow = _parse(pa.py_buffer(content)[start:], layout, b'"' in content, decimal)
     except pa.ArrowInvalid as error:
         _check_rows(content, layout, origin)
         raise InputError(f"Cannot read {origin}: {str(error)[:200]}") from None
-    columns = _without_blank_rows([from_arrow(column) for column in arrow.columns])
+    columns = _without_blank_rows([from_arrow(column, decimal) for column in arrow.columns])
     texts = (cell for column in columns if is_text(column) for cell in column if cell)
     if b'"' in content and any("\n" in cell or "\r" in cell for cell in texts):
         _check_rows(content, layout, origin)  # An unclosed quote swallows the rows below it.
@@ -52,7 +54,10 @@ def read_delimited(content: bytes, origin: str, known_names: Collection[str]) ->
 
 
 def _placeholder(at: int, layout: Layout) -> str:
-    return str(at + 1) if layout.header is None else f"Unnamed: {at}"
+    if layout.header is None:
+        return str(at + 1)
+    names = (f"Unnamed: {at}" + (f".{copy}" if copy else "") for copy in count())  # As pandas does.
+    return next(name for name in names if name not in layout.header)
 
 
 def _check_utf8(content: bytes, origin: str) -> None:
@@ -67,27 +72,27 @@ def _check_utf8(content: bytes, origin: str) -> None:
         ) from None
 
 
-def _parse(content: bytes, layout: Layout) -> Any:
+def _data_offset(content: bytes, layout: Layout) -> int:
     start = len(codecs.BOM_UTF8) if content.startswith(codecs.BOM_UTF8) else 0
     for line_end in islice(_LINE_END.finditer(content), layout.first_line - 1):
         start = line_end.end()
+    return start
+
+
+def _parse(rows: Any, layout: Layout, has_quotes: bool, decimal: str) -> Any:
     blank = f' \t"{layout.delimiter}'
     return arrow_csv.read_csv(
-        pa.BufferReader(pa.py_buffer(content)[start:]),
+        pa.BufferReader(rows),
         arrow_csv.ReadOptions(
             column_names=[str(at) for at in range(layout.width)],
             block_size=max(_MIN_BLOCK_BYTES, 100 * layout.width),
         ),
         arrow_csv.ParseOptions(
             delimiter=layout.delimiter,
-            newlines_in_values=b'"' in content,
+            newlines_in_values=has_quotes,
             invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
         ),
-        arrow_csv.ConvertOptions(
-            null_values=[""],
-            strings_can_be_null=True,
-            decimal_point="," if _has_decimal_commas(content, start, layout.delimiter) else ".",
-        ),
+        arrow_csv.ConvertOptions(null_values=[""], strings_can_be_null=True, decimal_point=decimal),
     )
 
 

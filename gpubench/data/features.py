@@ -1,12 +1,14 @@
 """From tables to features and labels, with the test table's columns matched by name."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from gpubench.data import limits
-from gpubench.data.labels import clean_labels, fold
+from gpubench.data.labels import check_strays, clean_labels, fold
+from gpubench.data.layout import is_number
 from gpubench.data.part import Part, listed
 from gpubench.data.roles import ColumnOptions, Roles, assign_roles
 from gpubench.data.table import Table, empty_cells, is_text
@@ -63,12 +65,8 @@ def _matched(test: Table, train: Table, roles: Roles) -> Roles:
 
 def _extract(table: Table, roles: Roles) -> Part:
     limits.check_shape(table.rows, len(roles.features), table.origin)
-    name = table.names[roles.label]
-    y = clean_labels(
-        table.columns[roles.label], lambda row: f"{table.locate(row)}, column {name!r}"
-    )
-    if fold(str(y[-1])).rstrip(":") in _SUMMARY_WORDS and (y == y[-1]).sum() == 1:
-        raise InputError(f"{table.locate(len(y) - 1)} is a row of {str(y[-1])!r}. Remove it.")
+    y = _labels(table, roles.label)
+    label = table.names[roles.label]
     by_feature = np.stack([_numbers(table, at) for at in roles.features])
     names = tuple(table.names[at] for at in roles.features)
     return Part(
@@ -79,17 +77,30 @@ def _extract(table: Table, roles: Roles) -> Part:
         pixel_names=roles.pixel_names,
         # Numbers for names, as pandas writes them for an array, say no more than no header.
         feature_names=None if all(name.isdecimal() for name in names) else names,
-        label_column=repr(name) if table.has_header else name,
+        label_column=repr(label) if table.has_header else label,
         groups=None if roles.group is None else _groups(table, roles.group),
         notes=(*table.notes, *roles.notes),
     )
+
+
+def _labels(table: Table, at: int) -> Array:
+    def locate(row: int) -> str:
+        return f"{table.locate(row)}, column {table.names[at]!r}"
+
+    y = clean_labels(table.columns[at], locate)
+    if fold(str(y[-1])).rstrip(":") in _SUMMARY_WORDS and (y == y[-1]).sum() == 1:
+        raise InputError(f"{table.locate(len(y) - 1)} is a row of {str(y[-1])!r}. Remove it.")
+    check_strays(y, locate)
+    return y
 
 
 def _numbers(table: Table, at: int) -> Array:
     column = table.columns[at]
     if column.dtype.kind in "biu" or (not is_text(column) and np.isfinite(column).all()):
         return column
-    row = next((row for row, cell in enumerate(column) if not _is_finite(cell)), 0)
+    # The odd one out is the first bad cell under the decimal mark that fits the column best.
+    faults = [[r for r, cell in enumerate(column) if not _is_finite(cell, mark)] for mark in ".,"]
+    row = min(filter(None, faults), key=len, default=[0])[0]
     cell = column[row]
     if empty_cells(column[row : row + 1])[0]:
         problem, fix = "the cell is empty or NaN", "Fill it in"
@@ -104,13 +115,10 @@ def _numbers(table: Table, at: int) -> Array:
     )
 
 
-def _is_finite(cell: object) -> bool:
-    """Generous with decimal commas, so that the cell that is blamed is the odd one out."""
+def _is_finite(cell: object, decimal: str) -> bool:
     text = str(cell)
-    try:
-        return text.isascii() and bool(np.isfinite(float(text.replace(",", ".", 1))))
-    except ValueError:
-        return False
+    other = "," if decimal == "." else "."
+    return is_number(text) and other not in text and math.isfinite(float(text.replace(",", ".")))
 
 
 def _groups(table: Table, at: int) -> Array:

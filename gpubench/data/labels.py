@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -101,10 +102,29 @@ def label_notes(y_train: Array, y_test: Array) -> list[str]:
         notes.append(f"Classes with no training row, which no model can predict: {listed(unseen)}.")
     if untested := np.setdiff1d(trained, tested).tolist():
         notes.append(f"Classes with no test row: {listed(untested)}.")
-    spellings = defaultdict(list)
-    for name in map(str, np.union1d(trained, tested)):
-        if len(name) > 1:  # `a` and `A` are different letters.
-            spellings[fold(name).rstrip(".")].append(name)
-    if alike := [name for names in spellings.values() if len(names) > 1 for name in names]:
+    if alike := _spelt_alike(map(str, np.union1d(trained, tested))):
         notes.append(f"Labels that are spelt almost alike count as separate: {listed(alike)}.")
     return notes
+
+
+def check_strays(y: Array, locate: Locate) -> None:
+    """Refuse a typing slip in a table, which would otherwise become a class of one row."""
+    if y.dtype.kind != "U":
+        return
+    counts = Counter(y.tolist())
+    words = [name for name in counts if not _INTEGER.fullmatch(name)]
+    suspects = words if len(words) == 1 and len(counts) > 2 else _spelt_alike(counts)
+    if stray := next((name for name in suspects if counts[name] == 1), None):
+        usual = [name for name, _ in counts.most_common() if name != stray]
+        raise InputError(
+            f"{locate(int((y == stray).argmax()))}: the label {stray!r} occurs once, and looks "
+            f"like a slip beside {listed(usual)}. Correct it or remove the row."
+        )
+
+
+def _spelt_alike(names: Iterable[str]) -> list[str]:
+    spellings = defaultdict(list)
+    for name in names:
+        if len(name) > 1:  # `a` and `A` are different letters.
+            spellings[fold(name).rstrip(".")].append(name)
+    return [name for alike in spellings.values() if len(alike) > 1 for name in alike]

@@ -12,7 +12,7 @@ from gpubench.data.labels import fold
 from gpubench.errors import InputError
 
 _DELIMITERS = "\t;,| "
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d+|\.)?|\.\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d+|\.)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _SAMPLE_ROWS = 100
 _SAMPLE_CELLS = 50_000
 
@@ -102,7 +102,9 @@ def find_layout(content: bytes, origin: str, known_names: Collection[str]) -> La
         titles = next(at for at, row in enumerate(top) if row.filled > 1 or row in with_numbers)
         return Layout(delimiter, width, None, top[titles].line, titles)
     header = headers[-1]
-    if rival := next((row for row in headers[:-1] if row.filled >= header.filled), None):
+    # The first cell is left out, since it is empty above an index.
+    named = sum(map(bool, header.cells[1:]))
+    if rival := next((r for r in headers[:-1] if sum(map(bool, r.cells[1:])) >= named), None):
         raise InputError(
             f"{origin}: lines {rival.line} and {header.line} both look like a header, or the "
             "second is a row without numbers. Keep one row of column names, then the data."
@@ -132,6 +134,8 @@ def _is_header(row: Row, width: int, known_names: Collection[str], body: list[Ro
 
 def _column_names(header: Row, width: int, data: list[Row], origin: str) -> list[str]:
     names = [header.cells[0].removeprefix("# "), *header.cells[1:]]  # numpy.savetxt's mark
+    if len(names) == width:
+        return names
     if not any(names[width:]) and not any(any(row.cells[len(names) :]) for row in data):
         return (names + [""] * width)[:width]
     if len(names) == width - 1 and len({row.cells[0] for row in data}) == len(data):

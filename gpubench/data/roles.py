@@ -167,8 +167,8 @@ def _label_candidates(table: Table, free: list[int]) -> list[int]:
     if 2 * len(others) < len(free):
         return others
     ends = sorted({free[0], free[-1]})
-    counted = [at for at in ends if _holds_class_numbers(table.columns[at])]
     worded = [at for at in free if _holds_class_names(table.columns[at])]
+    counted = [at for at in ends if at not in worded and _holds_class_numbers(table.columns[at])]
     plausible = sorted(counted + worded)
     if named := [
         at for at in plausible if at in ends and fold(table.names[at]) in _END_LABEL_NAMES
@@ -202,7 +202,7 @@ def _holds_class_names(column: Array) -> bool:
         return False
     values = set(column) - {None}
     words = sum(not is_number(value) for value in values)
-    return words >= 2 and 5 * words >= len(values) and len(values) <= max(10, len(column) / 2)
+    return 2 <= len(values) <= min(5 * words, max(10, len(column) / 2))
 
 
 def _are_bytes(columns: Sequence[Array]) -> bool:

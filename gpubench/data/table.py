@@ -52,7 +52,7 @@ def empty_cells(column: Array) -> Array:
     return np.isnan(column) if column.dtype.kind == "f" else np.zeros(len(column), bool)
 
 
-def from_arrow(column: Any) -> Array:
+def from_arrow(column: Any, decimal: str = ".") -> Array:
     """An Arrow column in the form of `Table.columns`. Bytes stay bytes, to spare memory."""
     import pyarrow as pa
 
@@ -64,20 +64,23 @@ def from_arrow(column: Any) -> Array:
         test(column.type)
         for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
     ):
-        column = _text_or_numbers(column.cast(pa.large_string()))
+        column = _text_or_numbers(column.cast(pa.large_string()), decimal)
     values: Array = column.to_numpy(zero_copy_only=False)
     if values.dtype.kind == "i" and len(values) and values.min() >= 0 and values.max() <= 255:
         return values.astype(np.uint8)
     return values
 
 
-def _text_or_numbers(text: Any) -> Any:
+def _text_or_numbers(text: Any, decimal: str) -> Any:
     import pyarrow as pa
     import pyarrow.compute as pc
 
     text = pc.utf8_trim_whitespace(text)
     text = pc.if_else(pc.equal(text, ""), None, text)
+    plain = text
+    if decimal == ",":  # Then 1.200 is not 1.2, and must stay text to be refused.
+        plain = pc.replace_substring(pc.replace_substring(text, ".", " "), ",", ".")
     for numeric in (pa.int64(), pa.float64()):
         with suppress(pa.ArrowInvalid):
-            return text.cast(numeric)
+            return plain.cast(numeric)
     return text

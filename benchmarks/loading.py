@@ -1,0 +1,154 @@
+"""Save MNIST in every format, check that it loads back the same, and time the CSV reader.
+
+    python benchmarks/loading.py formats [--rows 60000]
+    python benchmarks/loading.py csv
+
+`csv` compares `gpubench.load` with Arrow and pandas reading the same file into a float32 array,
+at 6,000 and 60,000 rows. It exits with 1 if loading takes over twice as long as Arrow, or if ten
+times the rows cost over fifteen times the time or memory.
+"""
+
+import argparse
+import multiprocessing
+import sys
+import threading
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import psutil
+import pyarrow as pa
+from pyarrow import csv
+
+from gpubench.data.loading import load
+
+
+def mnist_rows(rows):
+    data = load("mnist")
+    return np.rint(data.x_train[:rows] * 255).astype(np.uint8), data.y_train[:rows]
+
+
+def as_table(x, y):
+    return pa.table({"label": y, **{f"pixel{at}": column for at, column in enumerate(x.T.copy())}})
+
+
+def save_idx(path, x, y):
+    path.mkdir()
+    for kind, array in (("images", x.reshape(-1, 28, 28)), ("labels", y.astype(np.uint8))):
+        header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
+        (path / f"train-{kind}.idx{array.ndim}-ubyte").write_bytes(header + array.tobytes())
+
+
+def save_text(path, x, y):
+    options = csv.WriteOptions(delimiter="\t" if ".tsv" in path.name else ",")
+    with pa.output_stream(path) as stream:
+        csv.write_csv(as_table(x, y), stream, options)
+
+
+def save_parquet(path, x, y):
+    from pyarrow import parquet
+
+    parquet.write_table(as_table(x, y), path)
+
+
+def save_libsvm(path, x, y):
+    from scipy import sparse
+    from sklearn.datasets import dump_svmlight_file
+
+    dump_svmlight_file(sparse.csr_matrix(x, dtype=int), y, str(path), zero_based=False)
+
+
+def save_images(path, x, y):
+    from PIL import Image
+
+    for number, (pixels, label) in enumerate(zip(x, y, strict=True)):
+        (path / str(label)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels.reshape(28, 28)).save(path / str(label) / f"{number}.png")
+
+
+SAVERS = {
+    "idx": save_idx,
+    "mnist.csv": save_text,
+    "mnist.tsv.gz": save_text,
+    "mnist.parquet": save_parquet,
+    "mnist.npz": lambda path, x, y: np.savez(path, X=x.reshape(-1, 28, 28), y=y),
+    "mnist.libsvm": save_libsvm,
+    "images": save_images,
+}
+
+
+def labelled_rows(data):
+    pairs = zip([*data.x_train, *data.x_test], [*data.y_train, *data.y_test], strict=True)
+    return sorted((hash(row.tobytes()), int(label)) for row, label in pairs)
+
+
+def check_formats(folder, rows):
+    x, y = mnist_rows(rows)
+    expected = sorted(
+        (hash((row / np.float32(255)).tobytes()), int(label))
+        for row, label in zip(x, y, strict=True)
+    )
+    passed = True
+    for name, save in SAVERS.items():
+        save(folder / name, x, y)
+        start = time.perf_counter()
+        data = load(folder / name, image_shape="28x28" if "libsvm" in name else None)
+        seconds = time.perf_counter() - start
+        same = labelled_rows(data) == expected and data.image_shape == (28, 28, 1)
+        print(f"{name:14} {seconds:6.2f} s  {'same rows and labels' if same else 'DIFFERENT'}")
+        passed &= same
+    return passed
+
+
+READERS = {
+    "gpubench": load,
+    "arrow": lambda path: csv.read_csv(path).to_pandas().to_numpy(np.float32),
+    "pandas": lambda path: pd.read_csv(path).to_numpy(np.float32),
+}
+
+
+def measure(reader, path, warm_up):
+    """Seconds and added peak memory of one read, in a process that has done nothing else."""
+    READERS[reader](warm_up)
+    process, done = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def watch():
+        while not done.wait(0.005):
+            sizes.append(process.memory_info().rss)
+
+    threading.Thread(target=watch).start()
+    start = time.perf_counter()
+    READERS[reader](path)
+    seconds = time.perf_counter() - start
+    done.set()
+    return seconds, max(sizes) - sizes[0]
+
+
+def check_csv(folder):
+    x, y = mnist_rows(60_000)
+    for rows in (100, 6_000, 60_000):
+        save_text(folder / f"{rows}.csv", x[:rows], y[:rows])
+    costs = {}
+    for rows in (6_000, 60_000):
+        for reader in READERS:
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                arguments = (reader, folder / f"{rows}.csv", folder / "100.csv")
+                seconds, size = costs[reader, rows] = pool.apply(measure, arguments)
+            print(f"{rows:6,} rows  {reader:9} {seconds:5.2f} s  {size / 1e6:5.0f} MB")
+    growth = np.divide(costs["gpubench", 60_000], costs["gpubench", 6_000])
+    print(f"Ten times the rows: {growth[0]:.1f} times the time, {growth[1]:.1f} times the memory")
+    return costs["gpubench", 60_000][0] <= 2 * costs["arrow", 60_000][0] and growth.max() <= 15
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("check", choices=["formats", "csv"])
+    parser.add_argument("--rows", type=int, default=60_000)
+    options = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        if options.check == "csv":
+            sys.exit(not check_csv(Path(scratch)))
+        sys.exit(not check_formats(Path(scratch), options.rows))

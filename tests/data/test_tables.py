@@ -1,0 +1,308 @@
+"""Tables as people have them load as the clean one does, or are refused with the cause."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from gpubench.data.loading import load
+from gpubench.errors import InputError
+
+ROWS = 40
+RNG = np.random.default_rng(0)
+Y = np.arange(ROWS) % 4
+X = RNG.normal(0, 30, (ROWS, 3)).round(2)
+PIXELS = RNG.integers(0, 256, (ROWS, 16))
+PIXELS[0, 5:7] = 0, 255
+CLEAN = pd.DataFrame(X, columns=["width", "height", "mass"]).assign(label=Y)
+TEXT = CLEAN.to_csv(index=False, lineterminator="\n")
+HEADER, *LINES = TEXT.splitlines()
+
+
+def csv(frame, **options):
+    return frame.to_csv(**{"index": False, "lineterminator": "\n", **options})
+
+
+def lines(*rows):
+    return "\n".join(rows) + "\n"
+
+
+def label_first(frame, name="label"):
+    return frame[[name, *frame.columns.drop(name)]]
+
+
+def pixel_frame(names):
+    return label_first(pd.DataFrame(PIXELS, columns=names).assign(label=Y))
+
+
+def with_cell(row, column, value, frame=CLEAN):
+    frame = frame.astype({column: object})
+    frame.loc[row, column] = value
+    return csv(frame)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
+
+
+def assert_holds(data, x, y):
+    """The two sides together are exactly these rows, each with its label."""
+    found_x = np.vstack([data.x_train, data.x_test])
+    found_y = np.concatenate([data.y_train, data.y_test])
+    assert sorted(zip(found_x.tolist(), found_y.tolist(), strict=True)) == sorted(
+        zip(np.float32(x).tolist(), np.asarray(y).tolist(), strict=True)
+    )
+
+
+SEMICOLONS = csv(CLEAN, sep=";", decimal=",")
+FORMS = {
+    "clean": TEXT,
+    "label first": csv(label_first(CLEAN)),
+    "label in the middle": csv(CLEAN[["width", "label", "height", "mass"]]),
+    "label in capitals": TEXT.replace("label", "LABEL"),
+    "label called Class": TEXT.replace("label", "Class"),
+    "label of another name": TEXT.replace("label", "grade"),
+    "labels with a point": csv(CLEAN.astype(float)),
+    "no header": csv(CLEAN, header=False),
+    "no header, label first": csv(label_first(CLEAN), header=False),
+    "no header, index": csv(CLEAN, header=False, index=True),
+    "no header, title": "Measurements\n\n" + csv(CLEAN, header=False),
+    "pandas index": csv(CLEAN, index=True),
+    "pandas index with gaps": csv(CLEAN.set_axis(np.arange(ROWS)[::-1] * 7), index=True),
+    "pandas index saved twice": csv(CLEAN.rename_axis("Unnamed: 0").reset_index(), index=True),
+    "R row names": csv(CLEAN.rename(index="r{}".format), index=True, index_label=False),
+    "numbers for names": csv(CLEAN.set_axis([0, 1, 2, "label"], axis=1)),
+    "wavelengths for names": csv(CLEAN.set_axis([400.5, 410, 420, "class"], axis=1)),
+    "numpy header": "# " + csv(label_first(CLEAN)),
+    "tabs": csv(CLEAN, sep="\t"),
+    "spaces": csv(CLEAN, sep=" "),
+    "semicolons": csv(CLEAN, sep=";"),
+    "decimal commas": SEMICOLONS,
+    "decimal commas, no header": csv(CLEAN, sep=";", decimal=",", header=False),
+    "decimal commas, tabs": csv(CLEAN, sep="\t", decimal=","),
+    "decimal commas, quoted": csv(CLEAN, decimal=","),
+    "exponents": csv(CLEAN, float_format="%.6E"),
+    "all quoted": csv(CLEAN, quoting=1),
+    "space after commas": TEXT.replace(",", ", "),
+    "BOM": "\ufeff" + csv(label_first(CLEAN)),
+    "BOM, no header": "\ufeff" + csv(CLEAN, header=False),
+    "CRLF": TEXT.replace("\n", "\r\n"),
+    "CR": TEXT.replace("\n", "\r"),
+    "no final newline": TEXT.strip(),
+    "blank rows": lines("", HEADER, "", *LINES[:5], "   ", ",,,", *LINES[5:], "", ",,,"),
+    "trailing separator": TEXT.replace("\n", ",\n"),
+    "trailing separator below the header": lines(HEADER, *(line + "," for line in LINES)),
+    "title": "Survey of 2024, final\n\n" + TEXT,
+    "padded title": "Survey,,,\nRows,40,,\n,,,\n" + TEXT,
+    "all that Excel does": "\ufeff" + ("sep=;\nÜbersicht;;;\n" + SEMICOLONS).replace("\n", "\r\n"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_clean_rows_and_the_same_split(write, form):
+    data = load(write(FORMS[form]), scale="none")
+    assert_holds(data, X, Y)
+    assert_array_equal(data.x_test, load((X, Y), scale="none").x_test)
+    assert data.image_shape is None
+
+
+KAGGLE = pixel_frame([f"pixel{at}" for at in range(16)])
+IMAGE_FORMS = {
+    "Kaggle": csv(KAGGLE),
+    "counted from one": csv(pixel_frame([f"Pixel{at + 1}" for at in range(16)])),
+    "row x column": csv(pixel_frame([f"{r}x{c}" for r in range(1, 5) for c in range(1, 5)])),
+    "columns sorted as text": csv(KAGGLE[sorted(KAGGLE.columns)]),
+    "label of another name": csv(KAGGLE.rename(columns={"label": "glyph"})),
+    "no header": csv(KAGGLE, header=False),
+    "no header, label last": csv(pd.DataFrame(PIXELS).assign(label=Y), header=False),
+    "an array saved by pandas": csv(pd.DataFrame(np.c_[Y, PIXELS]), index=True),
+    "an array saved by pandas, no index": csv(pd.DataFrame(np.c_[PIXELS, Y])),
+}
+
+
+@pytest.mark.parametrize("form", IMAGE_FORMS)
+def test_pixel_tables_are_images_divided_by_255(write, form):
+    data = load(write(IMAGE_FORMS[form]))
+    assert data.image_shape == (4, 4, 1)
+    assert_holds(data, np.float32(PIXELS) / np.float32(255), Y)
+
+
+def test_a_corner_pixel_with_a_few_values_is_not_taken_for_the_label(write):
+    pixels = PIXELS.copy()
+    pixels[:, -1] = [3, 9] + [0] * (ROWS - 2)
+    data = load(write(csv(pd.DataFrame(np.c_[Y, pixels]), header=False)), scale="none")
+    assert_holds(data, pixels, Y)
+
+
+def test_named_columns_of_bytes_are_not_images(write):
+    assert load(write(csv(pixel_frame([f"gene{at}" for at in range(16)])))).image_shape is None
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ["cat", "dog", "NA", "None"],
+        ["a", "A", "0", "1"],
+        ["猫", "é", "a,b", 'say "no"'],
+        [-2, -1, 0, 1],
+        [1, 2, 3, 4],
+        [3, 70, 500, 10**12],
+    ],
+)
+@pytest.mark.parametrize("header", [True, False])
+def test_labels_stay_as_given(write, classes, header):
+    y = np.array(classes)[Y]
+    assert_holds(load(write(csv(CLEAN.assign(label=y), header=header)), scale="none"), X, y)
+
+
+def test_spaces_and_the_form_of_an_accent_do_not_make_a_new_class(write):
+    text = csv(CLEAN.assign(label=np.array(["café", "cafe\u0301", " tea ", "tea"])[Y]))
+    assert set(load(write(text)).y_train) == {"café", "tea"}
+
+
+@pytest.mark.parametrize("label", ["grade", "GRADE", "4", 4, "last"])
+def test_label_option_settles_an_ambiguous_table(write, label):
+    frame = CLEAN.rename(columns={"label": "Grade"}).assign(width=Y % 2)
+    path = write(csv(frame))
+    with pytest.raises(InputError, match=r"could be column 'width', 'Grade'.*--label"):
+        load(path)
+    assert_holds(load(path, label=label, scale="none"), frame.iloc[:, :3].to_numpy(), Y)
+
+
+def test_a_text_column_is_not_guessed_over_a_column_of_flags(write):
+    frame = pd.DataFrame({"sex": np.array(["f", "m"])[Y // 2], "age": X[:, 0], "died": Y % 2})
+    with pytest.raises(InputError, match="could be column 'sex', 'died'"):
+        load(write(csv(frame)))
+
+
+@pytest.mark.parametrize("name", ["table.csv.gz", "TABLE.TSV.GZ"])
+def test_gzipped_tables_load(write, name):
+    text = csv(CLEAN, sep="\t" if "TSV" in name else ",")
+    assert_holds(load(write(gzip.compress(text.encode()), name), scale="none"), X, Y)
+
+
+def test_a_decimal_comma_far_down_the_file_is_seen(write):
+    text = "a;label\n" + "".join(f"{row % 7};{row % 2}\n" for row in range(500)) + "2,5;1\n"
+    data = load(write(text), scale="none")
+    assert 2.5 in np.vstack([data.x_train, data.x_test])
+
+
+WORDS = CLEAN.assign(label=np.array(["cat", "dog"])[Y % 2])
+REFUSED = {
+    "empty cell": (with_cell(2, "mass", ""), r"line 4, column 'mass': the cell is empty.*--drop"),
+    "word": (with_cell(2, "mass", "n/a"), r"line 4, column 'mass': 'n/a' is not"),
+    "infinity": (with_cell(0, "width", "inf"), r"line 2, column 'width': 'inf'"),
+    "bad cell below a title and blank rows": (
+        lines("Title", "", HEADER, LINES[0], "", ",,,", "1,x,2,3", *LINES),
+        r"line 7, column 'height': 'x'",
+    ),
+    "bad first row, no header": (lines("1,,2,3", *LINES), r"line 1, column '2'"),
+    "bad cell among decimal commas": (SEMICOLONS + "1,5;?;2;1\n", r"line 42, column 'height'"),
+    "thousands in tabs": ("a\tlabel\n" + "900\t0\n1,200\t1\n" * 5, r"column 'a'.*thousands"),
+    "thousands points among decimal commas": (
+        "a;b;label\n" + "900;0,5;0\n1.200;2;1\n" * 5,
+        r"line 3, column 'a': '1.200'",
+    ),
+    "no label in a row": (with_cell(5, "label", ""), r"line 7, column 'label'.*missing"),
+    "NA for a label": (with_cell(5, "label", "NA"), r"line 7, column 'label'.*missing"),
+    "word among numeric labels": (with_cell(5, "label", "#REF!"), r"line 7.*occurs once"),
+    "label in another case": (with_cell(5, "label", "Dog", WORDS), r"line 7.*'Dog' occurs once"),
+    "totals row": (csv(WORDS) + "1,2,3,Total\n", r"line 42 is a row of 'Total'"),
+    "short row": (lines(HEADER, *LINES, "1,2"), r"line 42: 2 cell"),
+    "long row": (lines(HEADER, LINES[0] + ",9", *LINES), r"line 2: 5 cell"),
+    "unclosed quote": (csv(WORDS) + '1,2,3,"cat\n4,5,6,dog\n', r"line 42.*quotation mark"),
+    "units row": (lines(HEADER, "cm,cm,kg,", *LINES), r"lines 1 and 2 both look like a header"),
+    "header of numbers": (lines("400,410,420,kind") + csv(WORDS, header=False), "--label 'kind'"),
+    "Kaggle's test.csv": (csv(KAGGLE.drop(columns="label")), r"no label column.*test\.csv"),
+    "pixels alone": (csv(pd.DataFrame(PIXELS), header=False), r"no label column"),
+    "two labels": (csv(CLEAN.assign(target=Y)), r"could be column 'label', 'target'"),
+    "one name twice": (TEXT.replace("height", "width"), r"two columns named 'width'"),
+    "continuous target": (csv(CLEAN.assign(label=X[:, 0])), r"continuous"),
+    "prices for a target": (csv(CLEAN.assign(label=np.arange(ROWS) * 9)), r"continuous"),
+    "one class": (csv(CLEAN.assign(label=1)), r"only one class"),
+    "header alone": (lines(HEADER), r"no rows"),
+    "empty": ("", r"is empty"),
+    "not UTF-8": (TEXT.replace("mass", "Größe").encode("cp1252"), r"line 1.*UTF-8"),
+}
+
+
+@pytest.mark.parametrize("fault", REFUSED)
+def test_a_bad_table_is_refused_with_the_place_and_the_fix(write, fault):
+    text, message = REFUSED[fault]
+    with pytest.raises(InputError, match=message):
+        load(write(text))
+
+
+def test_a_misspelt_column_gets_the_nearest_name(write):
+    with pytest.raises(InputError, match=r"--drop.*Did you mean 'height'"):
+        load(write(TEXT), drop="heigth")
+
+
+def test_skipped_title_lines_are_reported(write):
+    assert "Skipped 2 line(s)" in load(write(FORMS["padded title"])).notes[1]
+
+
+def test_test_columns_are_matched_by_name(write):
+    shuffled = CLEAN[["mass", "label", "width", "height"]].rename(columns=str.upper)
+    test = write(csv(shuffled.assign(remark="ok")[:8], sep=";"), "test.csv")
+    data = load(write(TEXT), test_data=test, scale="none")
+    assert_array_equal(data.x_train, np.float32(X))
+    assert_array_equal(data.x_test, np.float32(X[:8]))
+    assert_array_equal(data.y_test, Y[:8])
+    assert "Only in the test data, so not used: 'remark'." in data.notes
+
+
+@pytest.mark.parametrize(
+    ("test", "message"),
+    [
+        (csv(CLEAN.drop(columns="label")), r"no label column 'label'.*leave out --test-data"),
+        (csv(CLEAN.drop(columns="mass")), r"lacks columns.*'mass'"),
+        (csv(CLEAN.drop(columns="mass"), header=False), r"has 3 columns"),
+        (csv(WORDS), r"No label of the test data"),
+    ],
+)
+def test_a_test_table_that_does_not_fit_is_refused(write, test, message):
+    with pytest.raises(InputError, match=message):
+        load(write(TEXT), test_data=write(test, "test.csv"))
+
+
+def test_frames_and_parquet_leave_out_the_index_and_take_any_column_type(tmp_path):
+    frame = CLEAN.assign(label=pd.Categorical(np.array(["a", "b", "c", "d"])[Y]), flag=Y > 1)
+    frame = frame.astype({"mass": "Float64"}).set_axis(pd.Index(Y * 5, name="visit"))
+    frame.to_parquet(tmp_path / "table.parquet")
+    pair = (frame.drop(columns="label"), frame["label"])
+    for source in (frame, tmp_path / "table.parquet", pair):
+        assert_holds(load(source, scale="none"), np.c_[X, Y > 1], frame["label"])
+
+
+def test_a_bad_cell_of_a_frame_is_named():
+    frame = CLEAN.astype({"mass": object})
+    frame.loc[3, "mass"] = "heavy"
+    with pytest.raises(InputError, match="row 4, column 'mass': 'heavy'"):
+        load(frame)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_mix_of_habits_keeps_every_value(write, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(0, 10.0 ** rng.integers(-3, 6), (ROWS, rng.integers(1, 9)))
+    frame = pd.DataFrame(x).add_prefix("f").assign(label=Y)
+    separator, decimal = [",.", ";,", ";.", "\t."][rng.integers(4)]
+    text = csv(
+        label_first(frame) if rng.integers(2) else frame,
+        sep=separator,
+        decimal=decimal,
+        header=bool(rng.integers(2)),
+        index=bool(rng.integers(2)),
+        quoting=int(rng.integers(3)),
+    )
+    text = rng.choice(["", "\ufeff"]) + rng.choice(["", "A title\n\n"]) + text
+    assert_holds(load(write(text.replace("\n", rng.choice(["\n", "\r\n"]))), scale="none"), x, Y)
