@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from gpubench.backends.base import Backend, FitDetails, ModelSpec
+from gpubench.devices import kernels_unavailable
 from gpubench.protocol import Estimator
 
 _CLASSES = {
@@ -29,6 +30,9 @@ class NativeBackend(Backend):
         "cnn": ("cpu", "cuda", "mps"),
     }
     packages = ("numba", "torch", "triton")
+
+    def unavailable(self, family: str, device: str) -> str | None:
+        return kernels_unavailable() if device == "cuda" and family in ("svm", "rf") else None
 
     def make(self, spec: ModelSpec) -> Estimator:
         estimator: Estimator = estimator_class(spec.family)(

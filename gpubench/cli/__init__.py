@@ -44,7 +44,7 @@ def _root(
 
 
 def _terminate(number: int, frame: FrameType | None) -> None:
-    """Unwind as Ctrl-C does, so that workers stop and the results so far are written up."""
+    """Unwind as Ctrl-C does, so that the workers are stopped and the user is told how to go on."""
     raise SystemExit(128 + number)
 
 

@@ -40,6 +40,14 @@ Timeout = Annotated[
     float | None,
     Option("--timeout", metavar="SECONDS", help="Give up on a case when a trial takes longer."),
 ]
+TargetAccuracy = Annotated[
+    float | None,
+    Option(
+        "--target-accuracy",
+        metavar="FRACTION",
+        help="Also report the training time until each network first reaches this, as 0.99.",
+    ),
+]
 Out = Annotated[
     Path | None,
     Option(

@@ -1,5 +1,6 @@
 """`gpubench run`."""
 
+import json
 from typing import Annotated
 
 import typer
@@ -37,14 +38,18 @@ def run(
     seed: options.Seed = 0,
     threads: options.Threads = None,
     timeout: options.Timeout = None,
+    target_accuracy: options.TargetAccuracy = None,
     out: options.Out = None,
     resume: options.Resume = False,
     as_json: options.Json = False,
 ) -> None:
     """Measure the accuracy and the time of models on each back end and device."""
-    from gpubench import api
+    from rich.console import Console
 
-    record = api.run(
+    from gpubench import api
+    from gpubench.report.terminal import print_summary
+
+    results = api.run(
         models=options.names(model),
         data=data,
         backends=options.names(backend),
@@ -55,9 +60,13 @@ def run(
         seed=seed,
         threads=threads,
         timeout=timeout,
+        target_accuracy=target_accuracy,
         out=out,
         resume=resume,
         command=options.command_line(),
     )
-    if any(trial.status not in ("ok", "skipped") for trial in record.trials):
-        raise typer.Exit(1)
+    if as_json:
+        typer.echo(json.dumps(results.to_dicts(), indent=2))
+    else:
+        print_summary(results.rows, Console())
+    raise typer.Exit(int(results.failed))

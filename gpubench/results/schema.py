@@ -82,6 +82,10 @@ class Trial:
     fallback: str | None = None
     library_params: Mapping[str, Any] = field(default_factory=dict)
     """What the library was given, under its own names."""
+    target_accuracy: float | None = None
+    """Set where the model was checked against a target as it trained."""
+    seconds_to_target: float | None = None
+    """The fit's time until it first reached that target; None if it never did."""
     peak_host_bytes: int | None = None
     peak_gpu_bytes: int | None = None
     energy_joules: float | None = None

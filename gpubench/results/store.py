@@ -64,8 +64,8 @@ def has_record(folder: Path) -> bool:
 class Writer:
     """Appends lines. Each is on the disk before the call returns."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
 
     def start(self, info: RunInfo) -> None:
         self._append({"format": FORMAT_VERSION, **asdict(info)})
@@ -74,8 +74,8 @@ class Writer:
         self._append({key: value for key, value in asdict(trial).items() if value is not None})
 
     def _append(self, content: Mapping[str, Any]) -> None:
-        line = json.dumps(plain(content), separators=(",", ":"), allow_nan=False) + "\n"
-        with self._path.open("ab") as file:
+        line = json.dumps(as_json(content), separators=(",", ":"), allow_nan=False) + "\n"
+        with (self.folder / TRIALS_FILE).open("ab") as file:
             file.write(line.encode("ascii"))
             file.flush()
             os.fsync(file.fileno())
@@ -99,28 +99,28 @@ def writing(folder: Path, *, resume: bool = False) -> Iterator[Writer]:
         if resume and path.exists():
             _cut_unfinished_line(path)
         else:
-            _refuse_to_overwrite(folder)
-        yield Writer(path)
+            refuse_to_overwrite(folder)
+        yield Writer(folder)
     finally:
         lock.release()
 
 
-def plain(value: Any) -> Any:
-    """`value` as strict JSON holds it: lists for tuples and arrays, null for NaN and infinity."""
+def as_json(value: Any) -> Any:
+    """`value` in strict JSON's terms: null for NaN and infinity, a type's name for an object."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "iu":
         return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist())
+        return as_json(value.tolist())
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return value
+        return [as_json(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else f"<{type(value).__name__}>"
 
 
-def _refuse_to_overwrite(folder: Path) -> None:
+def refuse_to_overwrite(folder: Path) -> None:
     for name in (TRIALS_FILE, BENCHMARK_FILE, REPORT_FILE):
         if (folder / name).exists():
             resume = ", or add --resume to finish that run" if name == TRIALS_FILE else ""

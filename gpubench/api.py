@@ -1,0 +1,225 @@
+"""What the commands do, from Python: wires data, planning, execution and results together."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from gpubench import devices
+from gpubench.backends import registry
+from gpubench.backends.base import ModelSpec
+from gpubench.data.dataset import Dataset
+from gpubench.data.loading import load
+from gpubench.errors import InputError, StorageError, UnavailableError
+from gpubench.harness import parameters, plan, session
+from gpubench.harness.jobs import Job, Method
+from gpubench.harness.scheduler import Executor, run_locally
+from gpubench.protocol import Estimator
+from gpubench.report.terminal import print_line, print_summary
+from gpubench.results import store
+from gpubench.results.benchmark_json import write_benchmark_json
+from gpubench.results.schema import Record
+from gpubench.results.summary import Row, has_failures, json_row, summarize
+
+__all__ = ["Results", "execute", "load", "make", "run"]
+
+Folder = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Results(Record):
+    """A finished run: its `folder`, its raw `trials`, and `rows` derived from them."""
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """One for each case."""
+        return summarize(self)
+
+    @property
+    def failed(self) -> bool:
+        """Whether a case failed or the parity gate tripped: the command's exit status 1."""
+        return has_failures(self.rows)
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """The rows as `--json` prints them."""
+        return [json_row(row) for row in self.rows]
+
+    def __repr__(self) -> str:
+        console = Console(color_system=None, force_jupyter=False)
+        with console.capture() as tables:
+            print_summary(self.rows, console)
+        return tables.get().strip("\n")
+
+
+def make(
+    model: str,
+    backend: str = "native",
+    device: str = "cpu",
+    *,
+    seed: int = 0,
+    threads: int | None = None,
+    image_shape: tuple[int, ...] | None = None,
+    **params: Any,
+) -> Estimator:
+    """An unfitted estimator for a recipe, from any back end. `params` change the recipe.
+
+    With `device="auto"` it is on the GPU if this back end can use one here, or else on the CPU.
+    """
+    recipe, adapter = parameters.changed(plan.recipe_named(model), params), registry.get(backend)
+    plan.check_seed_and_threads(seed, threads)
+    if device == "auto":
+        usable = (d for d in ("cuda", "mps") if not registry.unavailable(adapter, recipe.family, d))
+        device = next(usable, "cpu")
+    devices.require(device)
+    if reason := registry.unavailable(adapter, recipe.family, device):
+        raise UnavailableError(f"Cannot make {model!r}: {reason}.")
+    shape = {"image_shape": image_shape} if recipe.family == "cnn" else {}
+    threads = threads or devices.usable_cores()
+    return adapter.make(ModelSpec(recipe.family, {**recipe.params, **shape}, device, seed, threads))
+
+
+def run(
+    models: str | Sequence[Any] | None = None,
+    *,
+    data: object = "mnist",
+    backends: str | Sequence[str] | None = None,
+    device: str = "auto",
+    train_sizes: int | Sequence[int] | None = None,
+    params: Mapping[str, Any] | None = None,
+    repeats: int = 5,
+    seed: int = 0,
+    threads: int | None = None,
+    timeout: float | None = None,
+    target_accuracy: float | None = None,
+    out: Folder | None = None,
+    resume: bool = False,
+    quiet: bool = False,
+    command: str | None = None,
+) -> Results:
+    """Measure each model on each back end and device, as `gpubench run` does.
+
+    Args:
+        models: Names of recipes. By default svm, rf, bp and cnn.
+        data: What `load` returned, or anything that it reads.
+        backends: Names, or `all`. By default `native`, and on a GPU cuml and torch too.
+        device: `auto` (the GPU, if there is one, and the CPU), `cpu`, `cuda` or `mps`.
+        train_sizes: Fit on seeded, stratified, nested subsets of these sizes.
+        params: Changes to the recipes, as `{"svm.C": 10}`.
+        repeats: Trials of each case. Repeat i uses the seed `seed + i`.
+        threads: CPU threads of each case. By default all usable cores.
+        timeout: Seconds after which a trial is given up, and its case with it.
+        target_accuracy: Also record when each network first reaches this test accuracy.
+        out: The results folder. By default a new one under gpubench-results.
+        resume: Run only the trials that `out` still lacks.
+        quiet: Print no progress.
+        command: Stored as the way to repeat the run. By default this call.
+    """
+    method = Method(repeats, timeout, target_accuracy=target_accuracy)
+    selection = plan.Selection(
+        plan.DEFAULT_MODELS if models is None else _listed(models),
+        None if backends is None else _listed(backends),
+        _listed(device),
+        None if train_sizes is None else _listed(train_sizes),
+        params or {},
+        threads,
+        seed,
+    )
+    plan.check(selection)
+    check_folder(out, resume)
+    dataset = data if isinstance(data, Dataset) else load(data, seed=seed)
+    jobs = plan.plan(selection, dataset)
+    return execute(
+        jobs,
+        dataset,
+        method,
+        out=out,
+        resume=resume,
+        quiet=quiet,
+        command=command or _as_call(selection, method, dataset),
+        notices=[plan.fallback_notice(selection.devices)],
+    )
+
+
+def check_folder(out: Folder | None, resume: bool) -> None:
+    """Refuse a results folder that cannot be used. Call it before reading the data."""
+    if out is None and resume:
+        raise InputError("--resume needs --out, the folder of the run to finish.")
+    if out is not None and not resume:
+        store.refuse_to_overwrite(Path(out))
+
+
+def execute(
+    jobs: Sequence[Job],
+    data: Dataset,
+    method: Method,
+    *,
+    command: str,
+    out: Folder | None = None,
+    resume: bool = False,
+    quiet: bool = False,
+    notices: Sequence[str | None] = (),
+    executor: Executor = run_locally,
+) -> Results:
+    """Run planned jobs, store each trial as it finishes, and write what is derived from them."""
+    plan.require_work(jobs)
+    check_folder(out, resume)
+    info = session.describe(jobs, data, method, command)
+    folder = session.new_folder() if out is None else Path(out)
+    console = Console(stderr=True, quiet=quiet, soft_wrap=True)
+    with store.writing(folder, resume=resume) as writer, _keeping(folder):
+        groups = session.begin(writer, info, jobs, method.repeats)
+        for line in filter(None, (*notices, *data.notes)):
+            print_line(console, line)
+        session.carry_out(groups, data, method, executor, writer, quiet)
+        record = store.read(folder)
+        _derive(record, data)
+    print_line(console, f"Results are in {folder}")
+    return Results(record.folder, record.info, record.trials)
+
+
+def _derive(record: Record, data: Dataset) -> None:
+    write_benchmark_json(record)
+
+
+@contextmanager
+def _keeping(folder: Path) -> Iterator[None]:
+    """Whatever ends a run early, say that its finished trials are safe."""
+    kept = f"The finished trials are in {folder}; to go on, add --out {folder} --resume."
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"The run stopped: {error}. {kept}") from error
+    except (KeyboardInterrupt, SystemExit):
+        print(f"Stopped. {kept}", file=sys.stderr)
+        raise
+
+
+def _listed(given: Any) -> list[Any]:
+    if isinstance(given, str):
+        return [name.strip() for name in given.split(",")]
+    return [given] if isinstance(given, Integral | Estimator) else list(given)
+
+
+def _as_call(selection: plan.Selection, method: Method, data: Dataset) -> str:
+    arguments = {
+        "models": [m if isinstance(m, str) else m.recipe.name for m in selection.models],
+        "data": data.name,
+        "backends": selection.backends,
+        "device": ",".join(selection.devices),
+        "train_sizes": selection.train_sizes,
+        "params": selection.params or None,
+        "repeats": method.repeats,
+        "seed": selection.seed,
+        "threads": selection.threads,
+        "timeout": method.timeout,
+        "target_accuracy": method.target_accuracy,
+    }
+    given = (f"{name}={store.as_json(v)!r}" for name, v in arguments.items() if v is not None)
+    return f"gpubench.run({', '.join(given)})"

@@ -1,0 +1,148 @@
+"""The parent's end of a worker: starts it, asks it things, and says why it died."""
+
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any, cast
+
+import psutil
+
+from gpubench.results.schema import Status
+
+_TICK_SECONDS = 0.05
+_LOG_TAIL_BYTES = 600
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+)
+# With these, work that is meant for a GPU would run on the CPU.
+_EMULATION_VARIABLES = ("TRITON_INTERPRET", "NUMBA_ENABLE_CUDASIM", "PYTORCH_ENABLE_MPS_FALLBACK")
+
+
+class Fault(Exception):
+    """A request that ended in an error, a time-out or the worker's death."""
+
+    def __init__(self, status: Status, reason: str) -> None:
+        super().__init__(reason)
+        self.status, self.reason = status, reason
+
+
+class Worker:
+    """A fresh interpreter. It never imports the user's script, which so needs no main guard."""
+
+    def __init__(self, threads: int, inherited: int | str) -> None:
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "gpubench.harness.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=_environment(threads),
+            **_own_process_group(inherited),
+        )
+        self._requests = cast(IO[bytes], self._process.stdin)
+        self._replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+        self.alive = True
+
+    def ask(
+        self,
+        name: str,
+        *arguments: object,
+        timeout: float | None = None,
+        on_progress: Callable[[int, int], None] = lambda done, total: None,
+        on_tick: Callable[[], None] = lambda: None,
+    ) -> Any:
+        """The worker's answer. `on_tick` is called now and then until it comes."""
+        with suppress(OSError):  # A dead worker shows below.
+            self._requests.write(pickle.dumps((name, arguments)))
+            self._requests.flush()
+        start = time.monotonic()
+        while True:
+            try:
+                kind, value = self._replies.get(timeout=_TICK_SECONDS)
+            except queue.Empty:
+                # A process that the model forked may hold the pipe open after a crash.
+                kind, value = "tick" if self._process.poll() is None else "closed", None
+            if kind == "result":
+                return value
+            if kind == "error":
+                raise Fault(*value)
+            if kind == "closed":
+                raise self._post_mortem()
+            if kind == "progress":
+                on_progress(*value)
+            on_tick()
+            if timeout is not None and time.monotonic() - start > timeout:
+                self.stop()
+                raise Fault("timeout", f"not done after {timeout:g} s")
+
+    def stop(self) -> None:
+        """End the worker and whatever it started. It holds nothing that needs saving."""
+        if not self.alive:
+            return
+        if sys.platform == "win32":
+            with suppress(psutil.Error):
+                for child in psutil.Process(self._process.pid).children(recursive=True):
+                    child.kill()
+            self._process.kill()
+        else:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        self.alive = False
+        with suppress(OSError):
+            self._requests.close()
+        self._log.close()
+
+    def _listen(self) -> None:
+        with cast(IO[bytes], self._process.stdout) as replies:
+            try:
+                while True:
+                    self._replies.put(pickle.load(replies))
+            except (EOFError, pickle.UnpicklingError):
+                self._replies.put(("closed", None))
+
+    def _post_mortem(self) -> Fault:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)
+        code, last_words = self._process.returncode, self._last_words()
+        self.stop()
+        if sys.platform != "win32" and code == -signal.SIGKILL:
+            return Fault("out_of_memory", "the worker was killed, as happens when memory runs out")
+        if code is not None and code < 0:
+            cause = f"the worker crashed: {signal.strsignal(-code)}"
+        else:
+            cause = f"the worker ended with exit status {code}"
+        return Fault("failed", f"{cause}. {last_words}" if last_words else cause)
+
+    def _last_words(self) -> str:
+        """The end of what the worker printed."""
+        size = self._log.seek(0, os.SEEK_END)
+        self._log.seek(max(0, size - _LOG_TAIL_BYTES))
+        return " ".join(self._log.read().decode(errors="replace").split())
+
+
+def _environment(threads: int) -> dict[str, str]:
+    variables = {k: v for k, v in os.environ.items() if k not in _EMULATION_VARIABLES}
+    # The worker must find the modules that its parent can, a user's own among them.
+    variables["PYTHONPATH"] = os.pathsep.join(str(entry) or os.curdir for entry in sys.path)
+    return variables | dict.fromkeys(_THREAD_VARIABLES, str(threads))
+
+
+def _own_process_group(inherited: int | str) -> dict[str, Any]:
+    """Ctrl-C then reaches only the parent, and cannot pass for a failure of the case."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"process_group": 0, "pass_fds": [inherited]}

@@ -1,0 +1,106 @@
+"""The process that one case runs in: `python -m gpubench.harness.worker`.
+
+It reads pickled (name, arguments) requests from stdin, and answers each on stdout with any
+number of ("progress", ..) messages and then one ("result", ..) or ("error", ..).
+"""
+
+import ctypes
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from gpubench.errors import UnavailableError
+
+_PR_SET_PDEATHSIG = 1
+_LONGEST_REASON = 2000
+
+
+def main() -> None:
+    requests, replies = _take_pipes()
+    _die_with_parent()
+    inbox: queue.SimpleQueue[tuple[str, tuple[Any, ...]]] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    sending = threading.Lock()
+
+    def send(kind: str, value: object) -> None:
+        message = pickle.dumps((kind, value))
+        with sending:
+            replies.write(message)
+            replies.flush()
+
+    from gpubench.harness import environment, staging
+    from gpubench.harness.bench import Bench
+    from gpubench.harness.clock import Clock
+
+    while True:
+        name, arguments = inbox.get()
+        try:
+            if name == "start":
+                pickled_job, source, method = arguments
+                job = pickle.loads(pickled_job)
+                bench = Bench(
+                    job,
+                    staging.attach(source),
+                    method,
+                    Clock(job.case.device),
+                    lambda done, total: send("progress", (done, total)),
+                )
+                bench.start()
+                # On Windows the parent knows only the launcher of a virtual environment.
+                send("result", os.getpid())
+            elif name == "environment":
+                send("result", environment.of_worker(job))
+            else:
+                send("result", getattr(bench, name)(*arguments))
+        except Exception as error:
+            send("error", diagnose(error))
+
+
+def diagnose(error: Exception) -> tuple[str, str]:
+    """The status and the reason that a row gives for `error`."""
+    if isinstance(error, UnavailableError):
+        return "skipped", str(error)
+    reason = "".join(traceback.format_exception_only(error)).strip()[:_LONGEST_REASON]
+    # torch, CuPy and RMM each have classes of their own for this, but say it alike.
+    signs = ("out of memory", "outofmemory", "bad_alloc", "can't allocate memory")
+    if isinstance(error, MemoryError) or any(sign in reason.lower() for sign in signs):
+        return "out_of_memory", reason
+    places = traceback.extract_tb(error.__traceback__)
+    where = f" ({Path(places[-1].filename).name}, line {places[-1].lineno})" if places else ""
+    return "failed", reason + where
+
+
+def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
+    """Move the conversation off stdin and stdout, where a library might read or print."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return requests, replies
+
+
+def _die_with_parent() -> None:
+    """`_listen` does this everywhere, but must wait while compiled code holds the GIL."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        # When memory runs out, the kernel should take the case and spare the run.
+        with suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000", "ascii")
+
+
+def _listen(requests: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
+    try:
+        while True:
+            inbox.put(pickle.load(requests))
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
