@@ -1,0 +1,79 @@
+"""The gradient of one pair, kept up to date from kernel rows that are cached within a budget."""
+
+import numpy as np
+
+from gpubench.engines import simd
+from gpubench.engines.jit import kernel
+from gpubench.engines.svm.encoding import Encoded
+from gpubench.engines.svm.packing import PANEL, pack_panels, pack_tiles, padded_length
+from gpubench.engines.svm.products import Storage, Sums, evaluate
+from gpubench.engines.threads import Team
+from gpubench.protocol import Array
+
+_CHUNK = 64
+"""This many cached rows are interleaved panel by panel, so that a panel's values are adjacent."""
+
+
+class RowCache:
+    """Kernel rows against all `rows` of a pair, in `memory`. The oldest give way to new ones."""
+
+    def __init__(self, encoded: Encoded, rows: Array, memory: Array, team: Team) -> None:
+        self._encoded, self._rows, self._memory, self._team = encoded, rows, memory, team
+        self._panels = pack_panels(encoded, rows)
+        length = padded_length(len(rows))
+        capacity = min(len(memory) // length, len(rows))
+        chunk = min(_CHUNK, capacity)
+        slots = np.arange(capacity - capacity % chunk)
+        self._offsets = slots // chunk * chunk * length + slots % chunk * PANEL
+        self._stride = chunk * PANEL
+        self._owners = np.full(len(slots), -1)
+        self._slot_of = np.zeros(len(rows), np.intp)
+        self._filled = 0
+
+    def add_rows(self, members: Array, weights: Array, totals: Array) -> None:
+        """totals += weights @ K[members], where `totals` is padded to whole panels."""
+        slots = self._slot_of[members]
+        cached = self._owners[slots] == members
+        order = np.argsort(slots[cached])
+        self._add_cached(slots[cached][order], weights[cached][order], totals)
+        if not cached.all():
+            self._add_new(members[~cached], weights[~cached], totals)
+
+    def _add_cached(self, slots: Array, weights: Array, totals: Array) -> None:
+        offsets, panels = self._offsets[slots], len(totals) // PANEL
+
+        def share(first: int, last: int) -> None:
+            _add_stored(self._memory, offsets, self._stride, weights, totals, first, last)
+
+        self._team.split(share, panels, 8 * panels * len(slots))
+
+    def _add_new(self, members: Array, weights: Array, totals: Array) -> None:
+        count, capacity = len(members), len(self._owners)
+        slots = (self._filled + np.arange(count)) % capacity
+        self._filled += count
+        # With more new rows than slots, the last ones overwrite the first.
+        self._owners[slots[-capacity:]] = members[-capacity:]
+        self._slot_of[members] = slots
+        outputs = np.zeros(count, np.int32)
+        evaluate(
+            self._encoded,
+            pack_tiles(self._encoded, self._rows[members]),
+            self._panels,
+            self._team,
+            Sums(np.arange(count + 1), outputs, weights, totals.reshape(-1, 1, PANEL)),
+            Storage(self._offsets[slots], self._stride, self._memory),
+        )
+
+
+@kernel
+def _add_stored(
+    memory: Array, offsets: Array, stride: int, weights: Array, totals: Array, first: int, last: int
+) -> None:
+    # A chunk at a time, which reads the memory in order.
+    for start in range(0, len(offsets), _CHUNK):
+        for panel in range(first, last):
+            total = simd.load(totals, panel * PANEL, PANEL)
+            for row in range(start, min(start + _CHUNK, len(offsets))):
+                values = simd.load(memory, offsets[row] + panel * stride, PANEL)
+                total = simd.fma(simd.convert(values, np.float64), weights[row], total)
+            simd.store(totals, panel * PANEL, total)
