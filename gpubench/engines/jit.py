@@ -44,3 +44,8 @@ def step(function: Function) -> Function:
     """Compile a part of a kernel, to be inlined there. It may take and return vectors."""
     options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(function, _nrt=False, **options))
+
+
+def routine(function: Function) -> Function:
+    """Compile a large part of a kernel that stays a call, so its loops are not copied about."""
+    return cast(Function, numba.njit(function, _nrt=False, no_cpython_wrapper=True, **_OPTIONS))
