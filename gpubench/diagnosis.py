@@ -201,11 +201,16 @@ def read_host(root: Path) -> Host:
 
 
 def read_toolchain() -> Toolchain:
-    """Needs a working CUDA device."""
+    """For the current card. Needs a working CUDA device."""
     import torch
 
+    return _read_toolchain(torch.cuda.get_device_capability())
+
+
+@cache
+def _read_toolchain(capability: Version) -> Toolchain:
     return Toolchain(
-        capability=torch.cuda.get_device_capability(),
+        capability=capability,
         triton=find_spec("triton") is not None,
         c_compiler="CC" in os.environ or any(map(shutil.which, ("gcc", "clang"))),
         python_headers=Path(sysconfig.get_config_var("INCLUDEPY"), "Python.h").exists(),

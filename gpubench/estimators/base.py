@@ -18,7 +18,7 @@ from sklearn.utils.validation import (
 )
 
 from gpubench import devices
-from gpubench.errors import InputError
+from gpubench.errors import InputError, UnavailableError
 from gpubench.protocol import Array
 
 Rows: TypeAlias = Any
@@ -61,6 +61,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     _dtypes: ClassVar[tuple[str, ...]] = ("float32",)
     """The dtypes that the engine takes. Other input is cast to the first."""
+    _needs_triton: ClassVar[bool] = False
+    """Whether the CUDA engine cannot do without its Triton kernels."""
 
     device: str
     n_jobs: int | None
@@ -74,12 +76,18 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def _predict_device(self) -> str:
         """A fitted model is host arrays, so one from a GPU still predicts where there is none."""
-        return "cpu" if devices.unavailable(self.device) else self.device
+        return "cpu" if devices.unavailable(self.device) or self._no_kernels() else self.device
+
+    def _no_kernels(self) -> str | None:
+        needed = self._needs_triton and self.device == "cuda"
+        return devices.kernels_unavailable() if needed else None
 
     def _training_set(self, x: Any, y: Any) -> tuple[Rows, Array]:
         """Check the parameters and the data, set `classes_`, and give rows and int32 labels."""
         self._validate_params()
         devices.require(self.device)
+        if reason := self._no_kernels():
+            raise UnavailableError(f"{type(self).__name__} cannot run on this GPU: {reason}.")
         # In this order, since validating y alone forgets the names of x's columns.
         y = validate_data(self, y=_on_host(y))
         rows = self._rows(x, self.device, reset=True)

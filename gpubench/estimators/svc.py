@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -20,9 +20,13 @@ from gpubench.errors import InputError
 from gpubench.estimators.base import Classifier, Rows, shared_constraints
 from gpubench.protocol import Array, current_observer
 
+if TYPE_CHECKING:
+    from gpubench.engines.svm.cuda.engine import Predictor as CudaPredictor
+
 MAX_CLASSES = 1000
 """Time and memory grow with the number of pairs of classes."""
 _BATCH_VALUES = 1 << 23
+_PREDICTORS = ("_predictor", "_cuda_predictor")
 
 
 class SVC(Classifier):
@@ -33,6 +37,7 @@ class SVC(Classifier):
     """
 
     _dtypes = ("float64", "float32")
+    _needs_triton = True
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "C": [Interval(Real, 0, None, closed="right")],
         "kernel": [StrOptions(set(KERNELS))],
@@ -95,8 +100,14 @@ class SVC(Classifier):
             sys.maxsize if self.max_iter == -1 else int(self.max_iter),
             int(self.cache_size * 2**20),
         )
-        vars(self).pop("_predictor", None)
-        self._model = cpu.fit(rows, problem, self._threads, current_observer())
+        for name in _PREDICTORS:
+            vars(self).pop(name, None)
+        if self.device == "cuda":
+            from gpubench.engines.svm.cuda import engine
+
+            self._model = engine.fit(rows, problem, current_observer())
+        else:
+            self._model = cpu.fit(rows, problem, self._threads, current_observer())
         self.n_iter_ = self._model.iterations
         if self.n_iter_.max() >= problem.max_iter:
             message = f"The solver stopped at max_iter={self.max_iter}, before it converged."
@@ -151,9 +162,12 @@ class SVC(Classifier):
         rows = self._test_rows(x)
         size = max(256, _BATCH_VALUES // max(rows.shape[1], len(self._model.intercepts)))
         batches = (rows[start : start + size] for start in range(0, len(rows), size))
-        return np.concatenate(
-            [reduce(self._predictor.decisions(batch, self._threads)) for batch in batches]
-        )
+        return np.concatenate([reduce(self._decisions(batch)) for batch in batches])
+
+    def _decisions(self, rows: Rows) -> Array:
+        if self._predict_device == "cuda":
+            return self._cuda_predictor.decisions(rows, current_observer())
+        return self._predictor.decisions(rows, self._threads)
 
     def _votes(self, decisions: Array) -> Array:
         count = len(self.classes_)
@@ -172,9 +186,17 @@ class SVC(Classifier):
     def _predictor(self) -> cpu.Predictor:
         return cpu.Predictor(self._model)
 
+    @cached_property
+    def _cuda_predictor(self) -> "CudaPredictor":
+        from gpubench.engines.svm.cuda import engine
+
+        return engine.Predictor(self._model)
+
     def __getstate__(self) -> dict[str, Any]:
-        # The packed vectors fit this machine's registers only.
-        return {key: value for key, value in super().__getstate__().items() if key != "_predictor"}
+        # The packed vectors fit this machine's registers, or sit on its card.
+        return {
+            key: value for key, value in super().__getstate__().items() if key not in _PREDICTORS
+        }
 
     @property
     def _sign(self) -> int:

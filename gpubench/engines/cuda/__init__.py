@@ -1,0 +1,1 @@
+"""What the CUDA engines for the SVM and the forest share."""

@@ -1,0 +1,58 @@
+"""The card that a fit or a prediction runs on, and the copies to and from it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gpubench.protocol import Array, Observer
+
+SCRATCH_BYTES = 2 << 30
+"""What an engine may allocate beyond the data and the model. It leaves room on an 8 GB card."""
+_BATCH_VALUES = SCRATCH_BYTES // 128
+
+
+@dataclass(frozen=True)
+class Card:
+    device: torch.device
+    observer: Observer
+
+    def upload(self, array: Array | Tensor, dtype: torch.dtype | None = None) -> Tensor:
+        """`array` on the card, C-contiguous. A tensor that is already there is not copied."""
+        if isinstance(array, Tensor):
+            return array.to(self.device, dtype).contiguous()
+        with self.observer.transfer():
+            # Unlike from_numpy, this takes read-only arrays, and it makes no copy on the host.
+            return torch.tensor(np.ascontiguousarray(array), device=self.device).to(dtype=dtype)
+
+    def download(self, tensor: Tensor) -> Array:
+        with self.observer.transfer():
+            return tensor.contiguous().cpu().numpy()
+
+
+@contextmanager
+def using_card(rows: Array | Tensor, observer: Observer) -> Iterator[Card]:
+    """The card that holds `rows`, or else the current one."""
+    device = device_for(rows)
+    # Triton launches on the current card, wherever a kernel's arguments are.
+    with torch.cuda.device(device if device.type == "cuda" else -1):
+        yield Card(device, observer)
+
+
+def device_for(rows: Array | Tensor) -> torch.device:
+    if isinstance(rows, Tensor):
+        return rows.device
+    return torch.device("cuda", torch.cuda.current_device())
+
+
+def row_batches(rows: Tensor) -> list[slice]:
+    """Runs of rows short enough that a few float64 temporaries of their size are cheap."""
+    size = max(1, _BATCH_VALUES // rows.shape[1])
+    return [slice(start, start + size) for start in range(0, len(rows), size)]
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple

@@ -1,0 +1,1 @@
+"""The SVM on an NVIDIA GPU: all pairs of classes at once, in torch and Triton."""
