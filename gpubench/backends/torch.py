@@ -1,5 +1,6 @@
 """Plain eager torch: the reference for the networks."""
 
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -24,4 +25,5 @@ class TorchBackend(Backend):
         )
 
     def details(self, estimator: Any) -> FitDetails:
-        return FitDetails(epochs=estimator.n_iter_, history=estimator.history_)
+        params = asdict(estimator.training)
+        return FitDetails(epochs=estimator.n_iter_, history=estimator.history_, params=params)

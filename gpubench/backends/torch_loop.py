@@ -1,6 +1,5 @@
 """An eager training loop for any torch module, with the data resident on the device."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
@@ -11,6 +10,7 @@ from torch import nn
 from torch.nn import functional
 
 from gpubench.engines.neural.epochs import Steps, train
+from gpubench.engines.neural.gpu.upload import upload
 from gpubench.engines.neural.settings import Training
 from gpubench.errors import InputError
 from gpubench.protocol import Array, current_observer
@@ -57,7 +57,7 @@ class TorchClassifier:
             raise InputError(f"Expected rows of {self.n_features_in_} features, not {x.shape}.")
         with _threads(self.threads):
             with current_observer().transfer():
-                rows = _upload(x, self.device)
+                rows = upload(x, self.device)
             labels: Array = self.classes_[_classify(self.module_, rows)]
         return labels
 
@@ -67,7 +67,7 @@ class _EagerTrainer:
         self, module: nn.Module, x: Array, labels: Array, training: Training, device: str
     ) -> None:
         with current_observer().transfer():
-            self._x = _upload(x, device)
+            self._x = upload(x, device)
             self._labels = torch.as_tensor(labels, dtype=torch.int64, device=device)
         self._module, self._training, self._device = module, training, device
         self._optimizer = _optimizer(module, training)
@@ -98,7 +98,7 @@ class _EagerTrainer:
         return float(self._loss(logits, targets)) * len(targets), float(right)
 
     def predict(self, x: Array) -> Array:
-        return _classify(self._module, _upload(x, self._device))
+        return _classify(self._module, upload(x, self._device))
 
     def _loss(self, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         if self._training.loss == "log_loss":
@@ -125,13 +125,6 @@ def _classify(module: nn.Module, rows: torch.Tensor) -> Array:
     module.eval()
     batches = rows.split(_PREDICT_ROWS[rows.device.type])
     return torch.cat([module(batch).argmax(1) for batch in batches]).cpu().numpy()
-
-
-def _upload(x: Array, device: str) -> torch.Tensor:
-    with warnings.catch_warnings():
-        # The data may be a read-only map. It is only read, so it needs no copy.
-        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-        return torch.as_tensor(np.ascontiguousarray(x, np.float32), device=device)
 
 
 @contextmanager

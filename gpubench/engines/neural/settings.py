@@ -12,8 +12,6 @@ import numpy as np
 
 from gpubench.errors import InputError, unknown
 
-ACTIVATIONS = ("identity", "relu", "logistic", "tanh")
-
 
 @dataclass(frozen=True)
 class Layers:
@@ -29,7 +27,7 @@ class Layers:
     def __post_init__(self) -> None:
         for name in ("hidden_layer_sizes", "conv_channels", "kernel_sizes"):
             object.__setattr__(self, name, sizes(name, getattr(self, name)))
-        _choice("activation", self.activation, ACTIVATIONS)
+        _choice("activation", self.activation, ("identity", "relu", "logistic", "tanh"))
         _choice("pooling", self.pooling, ("max", "mean"))
         _fraction("dropout", self.dropout)
         if len(self.conv_channels) != len(self.kernel_sizes):

@@ -1,0 +1,125 @@
+"""Dense layers, dropout and the loss, on a few consecutive rows of their buffers."""
+
+import math
+
+import numpy as np
+
+from gpubench.engines.jit import routine, step
+from gpubench.engines.neural.cpu.layout import LOGISTIC, RELU, TANH, Record
+from gpubench.engines.neural.cpu.machine import at
+from gpubench.engines.simd import (
+    LANES,
+    Vector,
+    exp,
+    iota,
+    largest,
+    load,
+    smallest,
+    store,
+    total,
+    where,
+)
+from gpubench.protocol import Array
+
+
+@step
+def relu(values: Vector) -> Vector:
+    # This way round a NaN stays one, so a diverged network shows in its loss.
+    return where(values < 0, 0, values)
+
+
+@routine
+def activate(scratch: Array, buffer: Record, row: int, count: int, activation: int) -> None:
+    for index in range(row, row + count):
+        start = buffer.values + index * buffer.stride
+        for place in range(start, start + buffer.width, LANES):
+            values = load(scratch, place, LANES)
+            if activation == RELU:
+                values = relu(values)
+            elif activation == LOGISTIC:
+                values = 1 / (1 + exp(0 - values))
+            elif activation == TANH:
+                values = 1 - 2 / (1 + exp(2 * values))
+            store(scratch, place, values)
+
+
+@routine
+def differentiate(
+    scratch: Array, buffer: Record, row: int, count: int, activation: int, gain: float
+) -> None:
+    """Multiply the deltas by the activation's slope, which its output gives, and by `gain`."""
+    to_deltas = buffer.deltas - buffer.values
+    for index in range(row, row + count):
+        start = buffer.values + index * buffer.stride
+        for place in range(start, start + buffer.width, LANES):
+            values, deltas = load(scratch, place, LANES), load(scratch, place + to_deltas, LANES)
+            if activation == RELU:
+                deltas = where(values > 0, deltas, 0)
+            elif activation == LOGISTIC:
+                deltas *= values * (1 - values)
+            elif activation == TANH:
+                deltas *= 1 - values * values
+            store(scratch, place + to_deltas, deltas * gain)
+
+
+@step
+def _scramble(bits: Vector) -> Vector:
+    """Chris Wellons's lowbias32 hash of each uint32 lane."""
+    bits = (bits ^ (bits >> 16)) * 0x7FEB352D
+    bits = (bits ^ (bits >> 15)) * 0x846CA68B
+    return bits ^ (bits >> 16)
+
+
+@routine
+def drop(scratch: Array, start: int, layer: Record, key: int, rate: float) -> None:
+    """Dropout on one image's pooled maps. The mask is a hash of `key` and each value's index."""
+    threshold, gain = int(rate * 2**32), 1 / (1 - rate)
+    lanes = iota(np.uint32, LANES)
+    salt = _scramble(_scramble(lanes * 0 + (key >> 32)) ^ key)
+    for position in range(layer.positions):
+        for channel in range(0, layer.width, LANES):
+            place = start + position * layer.width + channel
+            draws = _scramble(_scramble(lanes + (position * layer.outputs + channel)) ^ salt)
+            store(scratch, place, where(draws < threshold, 0, load(scratch, place, LANES) * gain))
+
+
+@step
+def _logits(scratch: Array, start: int, column: int, classes: int) -> Vector:
+    real = iota(np.int32, LANES) + column < classes
+    return where(real, load(scratch, start + column, LANES), -np.inf)
+
+
+@routine
+def score(
+    scratch: Array, buffer: Record, row: int, classes: int, label: int, squared: bool, scale: float
+) -> tuple[float, bool]:
+    """Write the gradient by a row's logits, times `scale`. Give its loss and if it is right."""
+    start, deltas = buffer.values + row * buffer.stride, buffer.deltas + row * buffer.stride
+    width, lanes = buffer.width, iota(np.int32, LANES)
+    top, best = np.float32(-np.inf), 0
+    for column in range(0, width, LANES):
+        logits = _logits(scratch, start, column, classes)
+        highest = largest(logits)
+        found = smallest(where(logits == highest, lanes + column, classes))
+        best, top = (found if highest > top else best), max(top, highest)
+    mass, squares = np.float32(0), np.float32(0)
+    for column in range(0, width, LANES):
+        odds = where(lanes + column < classes, exp(load(scratch, start + column, LANES) - top), 0)
+        store(scratch, deltas + column, odds)
+        mass += total(odds)
+        if squared:
+            squares += total(odds * odds)
+    margin, share = top - at(scratch, start + label), 1 / mass
+    if squared:
+        own, norm = at(scratch, deltas + label) * share, squares * share * share
+        # The margin adds nothing unless a logit is no longer finite.
+        loss, pull = (norm + 1) / 2 - own + 0 * margin, norm - own
+    else:
+        loss, pull = math.log(mass) + margin, 0.0
+    for column in range(0, width, LANES):
+        chances = load(scratch, deltas + column, LANES) * share
+        errors = where(lanes + column == label, chances - 1, chances)
+        if squared:
+            errors = chances * (errors - pull)
+        store(scratch, deltas + column, errors * scale)
+    return loss, best == label

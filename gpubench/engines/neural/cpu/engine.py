@@ -1,0 +1,136 @@
+"""Fitting and predicting on the CPU: sizes the tasks, and drives the threads."""
+
+import math
+import time
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from gpubench.engines.neural.cpu import tasks
+from gpubench.engines.neural.cpu.job import Job, encode_options
+from gpubench.engines.neural.cpu.layout import TILE_ROWS, Sizes, plan, round_up
+from gpubench.engines.neural.cpu.sparse import NOT_SPARSE, compress, is_sparse
+from gpubench.engines.neural.epochs import History, Steps, step_scalars, train
+from gpubench.engines.neural.model import Architecture, Network
+from gpubench.engines.neural.settings import Training
+from gpubench.engines.threads import Team
+from gpubench.protocol import Array, Observer
+
+_STEP_WORK_PER_THREAD = 400_000
+"""Multiply-adds in a batch's forward pass; with fewer, a thread costs more than it saves."""
+_PREDICT_WORK_PER_OPERATION = 100
+"""`Team` counts scalar operations, and a vector kernel does about so many in the time of one."""
+_WORK_PER_CALL = 10**10
+"""The kernel returns after about so many multiply-adds, which lets Ctrl-C through."""
+_MAX_TASK_ROWS = 32
+
+_packed: WeakKeyDictionary[Network, Array] = WeakKeyDictionary()
+"""Packing would cost a single-row prediction more than the arithmetic does."""
+
+
+def fit(
+    network: Network,
+    x: Array,
+    labels: Array,
+    training: Training,
+    seed: int,
+    threads: int,
+    observer: Observer,
+) -> tuple[Network, History]:
+    with Team(threads) as team:
+        trainer = _Trainer(network, _read_only(x), labels, training, seed, team)
+        history = train(trainer, len(x), training, seed, observer)
+    return trainer.network(), history
+
+
+def logits(network: Network, x: Array, threads: int) -> Array:
+    architecture, x = network.architecture, _read_only(x)
+    many_rows = len(x) > TILE_ROWS and not architecture.convolutions
+    layout = plan(architecture, Sizes(1, _MAX_TASK_ROWS if many_rows else TILE_ROWS))
+    if network not in _packed:
+        _packed[network] = layout.pack(network)
+    weights, out = _packed[network], np.empty((len(x), architecture.n_classes), np.float32)
+
+    def fill(start: int, stop: int) -> None:
+        net, chunk = layout.allocate(weights), max(_WORK_PER_CALL // layout.row_work, TILE_ROWS)
+        for first in range(start, stop, chunk):
+            rows = slice(first, min(first + chunk, stop))
+            tasks.infer(net, x[rows], out[rows])
+
+    with Team(threads) as team:
+        team.split(fill, len(x), len(x) * layout.row_work // _PREDICT_WORK_PER_OPERATION)
+    return out
+
+
+class _Trainer:
+    def __init__(
+        self, network: Network, x: Array, labels: Array, training: Training, seed: int, team: Team
+    ) -> None:
+        architecture, batch_rows = network.architecture, training.batch_rows(len(x))
+        step_work = batch_rows * plan(architecture, Sizes(1, TILE_ROWS)).row_work
+        self._threads = max(1, min(team.size, step_work // _STEP_WORK_PER_THREAD))
+        self._layout = plan(architecture, _sizes(architecture, batch_rows, self._threads))
+        self._net = self._layout.allocate(self._layout.pack(network))
+        self._blocks = self._layout.blocks
+        sparse = not architecture.convolutions and is_sparse(x)
+        self._sparse = compress(x, int(self._blocks[0]["stop"])) if sparse else NOT_SPARSE
+        self._options = encode_options(training, batch_rows, architecture.layers.dropout, seed)
+        self._budget = len(self._blocks) * max(1, _WORK_PER_CALL // step_work)
+        self._x, self._labels, self._training, self._team = x, labels, training, team
+        self._rows_seen = 0
+        self._loss = self._right = 0.0
+
+    def run(self, steps: Steps) -> None:
+        count = len(steps.rows)
+        job = Job(
+            steps.rows,
+            self._labels[steps.rows],
+            step_scalars(steps, self._training),
+            self._rows_seen,
+            np.empty(count, np.float32),
+            np.empty(count, np.bool_),
+            self._blocks,
+            self._options,
+        )
+        counters = np.zeros(tasks.FINISHED + 1, np.int64)
+        self._team.split(
+            lambda thread, _: self._work(job, counters, thread), self._threads, _WORK_PER_CALL
+        )
+        self._rows_seen += count
+        self._loss += float(job.losses.sum(dtype=np.float64))
+        self._right += float(np.count_nonzero(job.right))
+
+    def _work(self, job: Job, counters: Array, thread: int) -> None:
+        arguments = (self._net, self._x, self._sparse, job, counters, thread, self._budget)
+        try:
+            while (outcome := tasks.work(*arguments)) != tasks.DONE:
+                if outcome == tasks.STALLED:
+                    time.sleep(0)  # The thread that we wait for may need this core.
+        except BaseException:
+            counters[tasks.CLAIMED] = 2**62  # Past the last task, which stops the other threads.
+            raise
+
+    def take_totals(self) -> tuple[float, float]:
+        totals, self._loss, self._right = (self._loss, self._right), 0.0, 0.0
+        return totals
+
+    def predict(self, x: Array) -> Array:
+        rows = np.ascontiguousarray(x, np.float32)
+        indices: Array = logits(self.network(), rows, self._team.size).argmax(1)
+        return indices
+
+    def network(self) -> Network:
+        return self._layout.unpack(self._net.weights)
+
+
+def _sizes(architecture: Architecture, batch_rows: int, threads: int) -> Sizes:
+    # A task sums its images' gradients, so for convolutions its size must not follow the threads.
+    rows = TILE_ROWS if architecture.convolutions else math.ceil(batch_rows / (2 * threads))
+    return Sizes(threads, min(round_up(rows, TILE_ROWS), _MAX_TASK_ROWS), batch_rows)
+
+
+def _read_only(x: Array) -> Array:
+    """Numba would compile once for writable data and again for a read-only map."""
+    view = np.asarray(x).view()
+    view.flags.writeable = False
+    return view
