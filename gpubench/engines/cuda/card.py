@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from gpubench.protocol import Array, Observer
+
+AnyArray: TypeAlias = "Array | Tensor"
 
 SCRATCH_BYTES = 2 << 30
 """What an engine may allocate beyond the data and the model. It leaves room on an 8 GB card."""
@@ -20,7 +23,7 @@ class Card:
     device: torch.device
     observer: Observer
 
-    def upload(self, array: Array | Tensor, dtype: torch.dtype | None = None) -> Tensor:
+    def upload(self, array: AnyArray, dtype: torch.dtype | None = None) -> Tensor:
         """`array` on the card, C-contiguous. A tensor that is already there is not copied."""
         if isinstance(array, Tensor):
             return array.to(self.device, dtype).contiguous()
@@ -34,7 +37,7 @@ class Card:
 
 
 @contextmanager
-def using_card(rows: Array | Tensor, observer: Observer) -> Iterator[Card]:
+def using_card(rows: AnyArray, observer: Observer) -> Iterator[Card]:
     """The card that holds `rows`, or else the current one."""
     device = device_for(rows)
     # Triton launches on the current card, wherever a kernel's arguments are.
@@ -42,7 +45,7 @@ def using_card(rows: Array | Tensor, observer: Observer) -> Iterator[Card]:
         yield Card(device, observer)
 
 
-def device_for(rows: Array | Tensor) -> torch.device:
+def device_for(rows: AnyArray) -> torch.device:
     if isinstance(rows, Tensor):
         return rows.device
     return torch.device("cuda", torch.cuda.current_device())

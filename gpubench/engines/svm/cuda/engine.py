@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gpubench.engines.cuda import grid as grids
-from gpubench.engines.cuda.card import SCRATCH_BYTES, Card, round_up, using_card
+from gpubench.engines.cuda.card import SCRATCH_BYTES, AnyArray, Card, round_up, using_card
 from gpubench.engines.grid import Grid
 from gpubench.engines.svm.cuda.encoding import (
     Encoded,
@@ -26,7 +26,7 @@ _BLOCK_VALUES = SCRATCH_BYTES // 32
 """The most float64 kernel values in one block of a prediction."""
 
 
-def fit(rows: Array | Tensor, problem: Problem, observer: Observer) -> Model:
+def fit(rows: AnyArray, problem: Problem, observer: Observer) -> Model:
     by_class = problem.rows_by_class()
     classes = np.array(class_pairs(problem.n_classes))
     lengths = np.array([len(members) for members in by_class])[classes].sum(axis=1)
@@ -70,7 +70,7 @@ class Predictor:
         self._model = model
         self._copies: dict[torch.device, _ResidentModel] = {}
 
-    def decisions(self, rows: Array | Tensor, observer: Observer) -> Array:
+    def decisions(self, rows: AnyArray, observer: Observer) -> Array:
         """(rows, pairs), in float64."""
         with using_card(rows, observer) as card:
             if card.device not in self._copies:
