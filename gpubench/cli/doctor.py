@@ -1,0 +1,29 @@
+"""`gpubench doctor`."""
+
+from typing import Annotated
+
+import typer
+
+
+def doctor(
+    check: Annotated[
+        bool,
+        typer.Option(
+            "--check", help="Also fit each usable back end on a small set against the reference."
+        ),
+    ] = False,
+) -> None:
+    """Show which devices and back ends work here, and how to fix those that do not."""
+    from rich.console import Console
+
+    from gpubench import doctor
+    from gpubench.report.findings import print_findings
+
+    console = Console()
+    print_findings(console, "Machine", doctor.machine())
+    print_findings(console, "Devices", doctor.device_findings())
+    print_findings(console, "Back ends", doctor.backend_findings())
+    if check:
+        findings = doctor.check()
+        print_findings(console, doctor.CHECK_TITLE, findings)
+        raise typer.Exit(int(any(finding.status == "FAILED" for finding in findings)))

@@ -1,0 +1,113 @@
+"""What works on this machine, what does not and why, and whether it gives right answers."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gpubench import api, devices, diagnosis
+from gpubench.backends import registry
+from gpubench.backends.base import Backend
+from gpubench.data.subsets import subset
+from gpubench.errors import UnavailableError
+from gpubench.harness import environment
+from gpubench.report.findings import Finding
+from gpubench.results.summary import Row
+
+_TRAIN_ROWS, _TEST_ROWS = 1000, 2000
+_SHORTER = {"bp.max_iter": 100}
+_MAX_LOSS = 0.03
+"""On so few rows a seed alone moves the accuracy by more than the parity gate allows."""
+
+CHECK_TITLE = f"Accuracy after {_TRAIN_ROWS:,} rows of MNIST"
+
+
+def machine() -> list[Finding]:
+    facts = environment.of_run([])
+    memory = f"{facts['memory_bytes'] / 2**30:.0f} GiB"
+    versions = ", ".join(f"{name} {version}" for name, version in facts["versions"].items())
+    findings = [
+        Finding("system", "", f"{facts['os']}, Python {facts['python']}"),
+        Finding("versions", "", versions),
+        Finding("processor", "", f"{facts['cpu']}, {facts['cores']} usable cores, {memory}"),
+    ]
+    if driver := diagnosis.survey().driver:
+        cuda = diagnosis.dotted(driver.cuda)
+        findings.append(Finding("driver", "", f"{driver.version}, up to CUDA {cuda}"))
+        for index, card in enumerate(driver.cards):
+            size = f", {card.memory_bytes / 2**30:.0f} GiB" if card.memory_bytes else ""
+            capability = f"compute capability {diagnosis.dotted(card.capability)}"
+            findings.append(Finding(f"card {index}", "", f"{card.name}, {capability}{size}"))
+    return findings
+
+
+def device_findings() -> list[Finding]:
+    reasons = {device: devices.unavailable(device) for device in devices.DEVICES}
+    return [Finding(name, "no" if why else "ok", why or "") for name, why in reasons.items()]
+
+
+def backend_findings() -> list[Finding]:
+    findings = []
+    for name in registry.names():
+        try:
+            findings += _offers(registry.get(name))
+        except UnavailableError as error:
+            findings.append(Finding(name, "no", str(error)))
+    return findings
+
+
+def _offers(backend: Backend) -> Iterator[Finding]:
+    """A line for each device that exists and each reason, with the models that it concerns."""
+    families = defaultdict(list)
+    for family, offered in backend.devices.items():
+        for device in offered:
+            if not devices.unavailable(device):
+                families[device, backend.unavailable(family, device)].append(family)
+    installed = _installed(backend.packages)
+    for (device, reason), names in families.items():
+        detail = f"{', '.join(names)}{f': {reason}' if reason else installed}"
+        yield Finding(f"{backend.name}/{device}", "no" if reason else "ok", detail)
+    if not families:
+        needed = dict.fromkeys(name for offered in backend.devices.values() for name in offered)
+        yield Finding(backend.name, "no", f"needs the device {' or '.join(needed)}{installed}")
+
+
+def _installed(packages: Sequence[str]) -> str:
+    found = []
+    for package in packages:
+        with suppress(metadata.PackageNotFoundError):
+            found.append(f"{package} {metadata.version(package)}")
+    return f" ({', '.join(found)})" if found else ""
+
+
+def check() -> list[Finding]:
+    """Run each model on each usable back end and device, through the harness."""
+    data = subset(api.load("mnist"), _TRAIN_ROWS, _TEST_ROWS)
+    usable = [f.subject.partition("/")[0] for f in backend_findings() if f.status == "ok"]
+    with TemporaryDirectory() as folder:
+        out = Path(folder, "check")
+        rows = api.run(data=data, backends=usable, params=_SHORTER, repeats=1, out=out).rows
+    return [judge(row, rows) for row in rows if row.status != "skipped"]
+
+
+def judge(row: Row, rows: Sequence[Row]) -> Finding:
+    subject = f"{row.case.model} {row.engine}"
+    if row.status != "ok" or row.test_accuracy is None:
+        return Finding(subject, "FAILED", f"{row.status}: {row.reason}")
+    accuracy = row.test_accuracy.value
+    if row.parity is None or row.parity.verdict == "reference":
+        role = "the reference" if row.parity else "with nothing to compare it to"
+        return Finding(subject, "ok", f"{accuracy:.1%}, {role}")
+    if row.case.family == "svm":
+        passed, evidence = row.parity.verdict == "pass", row.parity.evidence
+    else:
+        reference = next(
+            r for r in rows if (r.label, r.engine) == (row.label, row.parity.reference)
+        )
+        assert reference.test_accuracy is not None
+        gain = accuracy - reference.test_accuracy.value
+        passed, evidence = gain >= -_MAX_LOSS, f"{100 * gain:+.1f} points"
+    detail = f"{accuracy:.1%}; against {row.parity.reference}, {evidence}"
+    return Finding(subject, "ok" if passed else "FAILED", detail)
