@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from gpubench import __version__
+from gpubench.cli.compare import compare
 from gpubench.cli.doctor import doctor
 from gpubench.cli.run import run
 from gpubench.errors import InputError, StorageError
@@ -23,6 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(run)
+app.command()(compare)
 app.command()(doctor)
 
 
