@@ -11,6 +11,7 @@ _MODULES = {
     "MLPClassifier": "gpubench.estimators.mlp",
     "RandomForestClassifier": "gpubench.estimators.forest",
     "SVC": "gpubench.estimators.svc",
+    "data_frame": "gpubench.report.files",
     "load": "gpubench.api",
     "make": "gpubench.api",
     "run": "gpubench.api",

@@ -13,6 +13,8 @@ import typer
 from gpubench import __version__
 from gpubench.cli.compare import compare
 from gpubench.cli.doctor import doctor
+from gpubench.cli.paper import paper
+from gpubench.cli.report import report
 from gpubench.cli.run import run
 from gpubench.errors import InputError, StorageError
 
@@ -23,7 +25,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+app.command()(paper)
 app.command()(run)
+app.command()(report)
 app.command()(compare)
 app.command()(doctor)
 

@@ -21,6 +21,11 @@ class Entry:
     train_accuracy: float
     test_accuracy: float
 
+    @property
+    def label(self) -> str:
+        name = FAMILY_NAMES[self.family]
+        return name if self.setting == "both" else f"{name} {self.setting}"
+
 
 _TABLE_1 = {
     "svm": (0.9471, 0.9446),

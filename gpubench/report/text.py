@@ -5,6 +5,7 @@ from collections.abc import Callable
 from gpubench.results.statistics import Estimate
 
 ABSENT = "-"
+NOT_REACHED = "not reached"
 
 
 def significant(value: float) -> str:
@@ -31,6 +32,11 @@ def size(n_bytes: float | None) -> str:
 
 def percent(fraction: float | None) -> str:
     return ABSENT if fraction is None else f"{fraction:.2%}"
+
+
+def points(difference: float | None) -> str:
+    """A difference between two accuracies, in percentage points."""
+    return ABSENT if difference is None else f"{100 * difference:+z.2f}"
 
 
 def times(ratio: float) -> str:

@@ -31,6 +31,8 @@ class Column:
     title: str
     number: Callable[[float], str] | None = None
     """Formats its numbers for reading. None for a column of text."""
+    unit: str = ""
+    """Of the bare numbers, for the header of a CSV file."""
 
     def text(self, cell: Cell) -> str:
         if cell is None or isinstance(cell, str):
@@ -76,13 +78,14 @@ def to_csv(table: Table) -> str:
     columns: list[list[Cell]] = []
     for index, column in enumerate(table.columns):
         cells = [row[index] for row in table.rows]
+        title = f"{column.title} ({column.unit})" if column.unit else column.title
         if any(isinstance(cell, tuple) for cell in cells):
             columns += [
-                [f"{column.title} {end}", *(c[side] if isinstance(c, tuple) else c for c in cells)]
+                [f"{title} {end}", *(c[side] if isinstance(c, tuple) else c for c in cells)]
                 for side, end in enumerate(("low", "high"))
             ]
         else:
-            columns.append([column.title, *cells])
+            columns.append([title, *cells])
     output = io.StringIO()
     csv.writer(output, lineterminator="\n").writerows(
         map(_no_formula, row) for row in zip(*columns, strict=True)

@@ -1,0 +1,63 @@
+"""`gpubench report`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from gpubench.cli import options
+
+Folders = Annotated[
+    list[Path], Argument(metavar="DIR..", help="Results folders. Several are merged into one page.")
+]
+Page = Annotated[
+    Path | None,
+    Option(
+        "--out",
+        metavar="FILE",
+        help="Where to write the page. [default: DIR/report.html, or for several folders "
+        "merged-report.html]",
+    ),
+]
+Export = Annotated[
+    Path | None,
+    Option(
+        "--export",
+        metavar="DIR",
+        help="Also save each table as CSV, Markdown and LaTeX, and each figure as SVG and PNG, "
+        "in this new or empty folder.",
+    ),
+]
+
+
+def report(
+    folders: Folders, out: Page = None, export: Export = None, as_json: options.Json = False
+) -> None:
+    """Show stored results again, and write them up as one HTML page."""
+    from rich.console import Console
+
+    from gpubench.report import files, merge, study_terminal, terminal
+    from gpubench.results import store
+
+    runs = merge.merge([store.read(folder) for folder in folders])
+    if export:
+        files.check_export_folder(export)
+    if as_json:
+        typer.echo(json.dumps(merge.json_rows(runs), indent=2))
+    else:
+        console = Console()
+        for run in runs:
+            if run.tag:
+                console.print()
+                terminal.print_line(console, f"== {run.tag} ==", "bold")
+            study_terminal.print_run(run, console)
+
+    messages = Console(stderr=True, soft_wrap=True)
+    if export:
+        count = files.export(runs, export)
+        terminal.print_line(messages, f"Exported {count:,} files to {export}")
+    page = out or (folders[0] / store.REPORT_FILE if len(runs) == 1 else Path("merged-report.html"))
+    files.write_page(runs, page)
+    terminal.print_line(messages, f"The report is {page}")

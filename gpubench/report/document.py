@@ -1,0 +1,118 @@
+"""The parts of a report, as data. The page shows them; the exports save its tables and charts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from gpubench.paper.claims import Verdict
+from gpubench.protocol import Array
+from gpubench.report.charts import Chart, ConfusionChart
+from gpubench.results.exports import Table
+
+
+class Block:
+    kind: ClassVar[str]
+    """The template's macro that shows it."""
+
+    def assets(self) -> Iterator[Table | Chart]:
+        """What it has to export."""
+        return iter(())
+
+
+@dataclass(frozen=True)
+class Text(Block):
+    kind = "text"
+    text: str
+    style: str = "note"
+    """`note`, `warning`, `heading` or `command`."""
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    name: str
+    figure: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Cards(Block):
+    kind = "cards"
+    cards: Sequence[Card]
+
+
+@dataclass(frozen=True)
+class Listing(Block):
+    kind = "listing"
+    table: Table
+    folded_as: str = ""
+    """Where given, the table stays behind this line until it is opened."""
+
+    def assets(self) -> Iterator[Table | Chart]:
+        yield self.table
+
+
+@dataclass(frozen=True)
+class Figures(Block):
+    kind = "figures"
+    charts: Sequence[Chart]
+
+    def assets(self) -> Iterator[Table | Chart]:
+        yield from self.charts
+
+
+@dataclass(frozen=True)
+class Facts(Block):
+    kind = "facts"
+    facts: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Verdicts(Block):
+    kind = "verdicts"
+    by_claim: Sequence[Sequence[Verdict]]
+    table: Table
+
+    def assets(self) -> Iterator[Table | Chart]:
+        yield self.table
+
+
+@dataclass(frozen=True)
+class WrongImage:
+    pixels: Array
+    truth: str
+    predicted: str
+
+
+@dataclass(frozen=True)
+class Errors(Block):
+    """Where one case goes wrong."""
+
+    kind = "errors"
+    name: str
+    summary: str
+    counts: Array
+    """The confusion matrix of the chart's classes, true by predicted."""
+    chart: ConfusionChart
+    scores: Table
+    images: Sequence[WrongImage]
+
+    def assets(self) -> Iterator[Table | Chart]:
+        yield self.chart
+        yield self.scores
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Part:
+    """All about one data set. Accuracies on different data are never ranked together."""
+
+    title: str
+    subtitles: Sequence[str]
+    warnings: Sequence[str]
+    sections: Sequence[Section]

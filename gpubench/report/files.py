@@ -1,0 +1,99 @@
+"""What a report leaves on disk, or hands to Python: the page, the exports and the data frame."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpubench.data.dataset import Dataset
+from gpubench.errors import InputError, StorageError
+from gpubench.report import mistakes, page, sections
+from gpubench.report.charts import Chart
+from gpubench.report.merge import Run, json_rows, merge
+from gpubench.results import store
+from gpubench.results.exports import WRITERS, Table
+from gpubench.results.schema import Record
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FIGURE_FORMATS = ("svg", "png")
+_MAX_STEM = 80
+
+
+def write(record: Record, data: Dataset) -> None:
+    """Write a run's report.html, and beside it the images that a later report will need."""
+    if images := mistakes.encode(record, data):
+        _save(record.folder / mistakes.FILE_NAME, images)
+    write_page(merge([record]), record.folder / store.REPORT_FILE)
+
+
+def write_page(runs: Sequence[Run], path: Path) -> None:
+    """An earlier report is replaced, since it can be made again. No other file is."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file, as {path / store.REPORT_FILE}.")
+    if path.exists() and not page.is_report(path):
+        raise InputError(f"{path} exists and is not a gpubench report. Choose another --out.")
+    _save(path, page.render(runs))
+
+
+def check_export_folder(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not an empty folder. Choose another --export.")
+
+
+def export(runs: Sequence[Run], folder: Path) -> int:
+    """Save every table and chart of the report in every format. Returns how many files."""
+    check_export_folder(folder)
+    taken: Counter[str] = Counter()
+    saved = 0
+    for name, asset in _assets(runs):
+        # Names come from users' models and data; a file name keeps only what is safe anywhere.
+        stem = re.sub(r"[^a-z0-9]+", "-", name.lower())[:_MAX_STEM].strip("-")
+        taken[stem] += 1
+        stem += f"_{taken[stem]}" if taken[stem] > 1 else ""
+        for extension, content in _renderings(asset):
+            _save(folder / f"{stem}.{extension}", content)
+            saved += 1
+    return saved
+
+
+def data_frame(*results: Record | str | os.PathLike[str]) -> pd.DataFrame:
+    """A row per case of finished runs or results folders, with the columns of `--json`."""
+    import pandas as pd
+
+    records = [given if isinstance(given, Record) else store.read(given) for given in results]
+    return pd.DataFrame(json_rows(merge(records)))
+
+
+def _assets(runs: Sequence[Run]) -> Iterator[tuple[str, Table | Chart]]:
+    parts = sections.build(runs)
+    for part in parts:
+        prefix = f"{part.title}-" if len(parts) > 1 else ""
+        for section in part.sections:
+            for block in section.blocks:
+                yield from ((prefix + asset.name, asset) for asset in block.assets())
+
+
+def _renderings(asset: Table | Chart) -> list[tuple[str, bytes]]:
+    if isinstance(asset, Chart):
+        return [(extension, asset.render(extension)) for extension in _FIGURE_FORMATS]
+    return [(extension, writer(asset).encode()) for extension, writer in WRITERS.items()]
+
+
+def _save(path: Path, content: bytes) -> None:
+    """Whole or not at all, so that a full disk or a kill leaves no half of a file."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_bytes(content)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}") from error

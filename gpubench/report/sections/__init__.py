@@ -1,0 +1,40 @@
+"""The sections of a report, in order. Each gives no blocks where the runs have nothing for it."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from gpubench.report.document import Block, Part, Section
+from gpubench.report.merge import Run, grouped
+from gpubench.report.sections import curves, errors, measurements, ranking, reproduction, setup
+
+_SECTIONS: Mapping[str, Callable[[Sequence[Run]], Sequence[Block]]] = {
+    "The answer": ranking.answer,
+    "The paper's Table 1 beside ours": reproduction.table_1,
+    "The paper's claims": reproduction.claims,
+    "Accuracy against time": ranking.trade_off,
+    "All cases": measurements.all_cases,
+    "Speed-ups": measurements.speedups,
+    "Time to accuracy": measurements.time_to_accuracy,
+    "Loss and accuracy by epoch": curves.by_epoch,
+    "Learning and scaling curves": curves.scaling,
+    "Mistakes": errors.mistakes_by_model,
+    "Memory and other costs": measurements.costs,
+    "Failures and warnings": measurements.failures,
+    "Environment": setup.environment,
+}
+
+
+def build(runs: Sequence[Run]) -> list[Part]:
+    return [_part(same) for same in grouped(runs, lambda run: run.record.info.data.sha256)]
+
+
+def _part(runs: Sequence[Run]) -> Part:
+    data = runs[0].record.info.data
+    size = (
+        f"{data.n_train:,} training rows, {len(data.y_test):,} test rows, "
+        f"{data.n_features:,} features, {len(data.classes):,} classes"
+    )
+    sections = [
+        Section(title, blocks) for title, make in _SECTIONS.items() if (blocks := make(runs))
+    ]
+    warnings = dict.fromkeys(warning for run in runs for warning in setup.warnings(run))
+    return Part(data.name, [size, *map(setup.machine, runs)], list(warnings), sections)

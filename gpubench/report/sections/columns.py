@@ -1,0 +1,38 @@
+"""Columns and cells that the tables of several sections share."""
+
+from collections.abc import Iterable, Sequence
+
+from gpubench.report import text
+from gpubench.report.document import Block, Listing
+from gpubench.results.exports import Cell, Column, Table
+from gpubench.results.statistics import Estimate
+
+CASE = Column("Case")
+
+
+def accuracy(title: str) -> Column:
+    return Column(title, text.percent)
+
+
+def duration(title: str) -> Column:
+    return Column(title, text.seconds, "s")
+
+
+def count(title: str) -> Column:
+    return Column(title, "{:,.0f}".format)
+
+
+def value(estimate: Estimate | None) -> float | None:
+    return estimate.value if estimate else None
+
+
+def with_interval(estimate: Estimate | None) -> tuple[Cell, Cell]:
+    return (estimate.value, estimate.interval) if estimate else (None, None)
+
+
+def listing(
+    name: str, columns: Sequence[Column], rows: Iterable[Sequence[Cell]], folded_as: str = ""
+) -> list[Block]:
+    """A table of the columns that hold anything, or nothing where there are no rows."""
+    table = Table(name, columns, list(rows)).without_empty_columns()
+    return [Listing(table, folded_as)] if table.rows else []

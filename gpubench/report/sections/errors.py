@@ -1,0 +1,89 @@
+"""Where each model goes wrong: its confusion matrix, its scores by class, and the images."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+
+import numpy as np
+
+from gpubench.protocol import Array
+from gpubench.report import mistakes
+from gpubench.report.charts import ConfusionChart
+from gpubench.report.document import Block, Errors, Text, WrongImage
+from gpubench.report.merge import Finished, Run, at_full_size, finished, grouped
+from gpubench.report.sections import columns
+from gpubench.results.exports import Cell, Column, Table
+
+_MAX_MODELS = 6
+_MAX_CLASSES = 100
+_SCORES = (
+    Column("Class"),
+    columns.count("Rows"),
+    columns.accuracy("Precision"),
+    columns.accuracy("Recall"),
+    columns.accuracy("F1"),
+)
+
+
+def mistakes_by_model(runs: Sequence[Run]) -> list[Block]:
+    accuracy = attrgetter("accuracy")
+    models = grouped(at_full_size(finished(runs)), lambda case: case.row.case.model)
+    best = sorted((max(cases, key=accuracy) for cases in models), key=accuracy, reverse=True)
+    if not best:
+        return []
+    images = {row: image for run in runs for row, image in mistakes.read(run.record.folder).items()}
+    scope = "each model" if len(best) <= _MAX_MODELS else f"the {_MAX_MODELS} best models"
+    note = f"The most accurate case of {scope}, on its first seed."
+    return [Text(note), *(_errors(case, images) for case in best[:_MAX_MODELS])]
+
+
+def _errors(case: Finished, images: Mapping[int, Array]) -> Errors:
+    data = case.run.record.info.data
+    truth, predicted, classes = data.y_test, case.row.predictions[0], data.classes
+    wrong = truth != predicted
+    # Past the limit, the classes with the most mistakes stand for the rest.
+    by_mistakes = np.argsort(-np.bincount(truth[wrong], minlength=len(classes)), kind="stable")
+    shown = np.sort(by_mistakes[:_MAX_CLASSES])
+    counts = np.array([_tally(predicted[truth == index], len(classes))[shown] for index in shown])
+    summary = f"{int(wrong.sum()):,} of {len(truth):,} test rows are wrong."
+    if wrong.any():
+        pairs = Counter(zip(truth[wrong].tolist(), predicted[wrong].tolist(), strict=True))
+        commonest = (
+            f"{classes[true]} as {classes[taken]} ({count:,})"
+            for (true, taken), count in pairs.most_common(3)
+        )
+        summary += f" Most often: {', '.join(commonest)}."
+    if len(shown) < len(classes):
+        summary += f" Shown: the {len(shown)} classes with the most mistakes."
+    model = case.row.case.model
+    chart = ConfusionChart(
+        f"confusion-{model}",
+        case.name,
+        [classes[index] for index in shown],
+        counts - np.diag(counts.diagonal()),
+    )
+    pictures = [
+        WrongImage(pixels, classes[truth[row]], classes[predicted[row]])
+        for row, pixels in images.items()
+        if wrong[row]
+    ]
+    scores = Table(f"class-scores-{model}", _SCORES, _scores(truth, predicted, classes))
+    return Errors(case.name, summary, counts, chart, scores, pictures[: mistakes.PER_CASE])
+
+
+def _scores(truth: Array, predicted: Array, classes: Sequence[str]) -> list[list[Cell]]:
+    """Precision, recall and F1. One with nothing to divide by is absent."""
+    tallies = (truth[truth == predicted], truth, predicted)
+    hits, actual, claimed = (_tally(labels, len(classes)).tolist() for labels in tallies)
+    return [
+        [name, rows, _share(hit, said), _share(hit, rows), _share(2 * hit, rows + said)]
+        for name, hit, rows, said in zip(classes, hits, actual, claimed, strict=True)
+    ]
+
+
+def _tally(labels: Array, n_classes: int) -> Array:
+    return np.bincount(labels, minlength=n_classes)
+
+
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None

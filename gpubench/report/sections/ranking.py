@@ -1,0 +1,143 @@
+"""Which cases to choose: the answer at the top, and the trade-off behind it."""
+
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+
+from gpubench.paper.evidence import HOLDS, more_accurate
+from gpubench.report import text
+from gpubench.report.charts import MAX_SERIES, Plot, Scale, Series
+from gpubench.report.document import Block, Card, Cards, Figures, Text
+from gpubench.report.merge import Finished, Run, at_full_size, finished, grouped
+from gpubench.report.sections import columns
+from gpubench.results.exports import Column
+
+NEAR_THE_BEST = 0.01
+_MAX_MARKS = 9
+
+Timing = Callable[[Finished], float]
+_FIT: Timing = attrgetter("fit_seconds")
+_PREDICT: Timing = attrgetter("predict_seconds")
+
+
+def contenders(runs: Sequence[Run]) -> list[Finished]:
+    """A case that failed parity, or that learned nothing, wins nothing by being fast."""
+    return [
+        case
+        for case in at_full_size(finished(runs))
+        if case.accuracy > case.row.majority_accuracy
+        and not (case.row.parity and case.row.parity.verdict == "fail")
+    ]
+
+
+def pareto_front(cases: Sequence[Finished], seconds: Timing = _FIT) -> list[Finished]:
+    """The cases that no other matches in both time and accuracy, the fastest first."""
+    front: list[Finished] = []
+    for case in sorted(cases, key=lambda case: (seconds(case), -case.accuracy)):
+        if not front or case.accuracy > front[-1].accuracy:
+            front.append(case)
+    return front
+
+
+def answer(runs: Sequence[Run]) -> list[Block]:
+    cases = contenders(runs)
+    if not cases:
+        return [Text("No case finished with a model that beats the majority class.", "warning")]
+    front = pareto_front(cases)
+    fastest, best = front[0], front[-1]
+    balanced = next(case for case in front if best.accuracy - case.accuracy <= NEAR_THE_BEST)
+    quickest = min(cases, key=_PREDICT)
+    rule = f"The fastest fit within {100 * NEAR_THE_BEST:g} point of the best accuracy."
+    predicts = "It also predicts" if quickest is fastest else f"{quickest.name} predicts"
+    cards = [
+        Card("Most accurate", best.name, text.percent(best.accuracy), _lead(best, cases)),
+        Card(
+            "Fastest to fit",
+            fastest.name,
+            text.seconds(fastest.fit_seconds),
+            f"Scores {text.percent(fastest.accuracy)}. "
+            f"{predicts} fastest, in {text.seconds(quickest.predict_seconds)}.",
+        ),
+        Card(
+            "Best trade-off",
+            balanced.name,
+            f"{text.percent(balanced.accuracy)} in {text.seconds(balanced.fit_seconds)}",
+            rule,
+        ),
+    ]
+    baseline = text.percent(best.row.majority_accuracy)
+    return [
+        Cards(cards),
+        Text(
+            f"Accuracy is on the test rows. Always answering the majority class scores {baseline}."
+        ),
+    ]
+
+
+def _lead(best: Finished, cases: Sequence[Finished]) -> str:
+    fit = f"Fits in {text.seconds(best.fit_seconds)}."
+    rivals = [case for case in cases if case.model != best.model]
+    if not rivals:
+        return fit
+    second = max(rivals, key=attrgetter("accuracy"))
+    lead = more_accurate(best.row, second.row, best.run.record.info.data.y_test)
+    doubt = "" if lead.outcome == HOLDS else ", which may be chance"
+    return f"{fit} Its lead over {second.model} is {lead.evidence}{doubt}."
+
+
+def trade_off(runs: Sequence[Run]) -> list[Block]:
+    cases = contenders(runs)
+    if len(cases) < 2:
+        return []
+    models = _kinds(cases, "model", "row.case.model", "row.case.family")
+    engines = _kinds(cases, "engine", "row.engine", "row.case.device")
+    charts = [_chart("fit", "model", cases, models, _FIT)]
+    if len(set(map(engines, cases))) > 1:
+        charts.append(_chart("fit", "back end", cases, engines, _FIT))
+    charts.append(_chart("predict", "model", cases, models, _PREDICT))
+    front = (
+        [f"{number}. {case.name}", case.accuracy, case.fit_seconds, case.predict_seconds]
+        for number, case in enumerate(pareto_front(cases), start=1)
+    )
+    header = [
+        Column("On the front for fit time"),
+        columns.accuracy("Test accuracy"),
+        columns.duration("Fit"),
+        columns.duration("Predict"),
+    ]
+    return [
+        Text(
+            "Up and to the left is better. No case is both faster and more accurate than one on "
+            "the Pareto front."
+        ),
+        Figures(charts),
+        *columns.listing("pareto-front", header, front),
+    ]
+
+
+def _kinds(cases: Sequence[Finished], *attributes: str) -> Callable[[Finished], str]:
+    """The first of ever coarser names that leaves few enough kinds to tell apart."""
+    getters = [attrgetter(attribute) for attribute in attributes]
+    return next((get for get in getters if len(set(map(get, cases))) <= MAX_SERIES), getters[-1])
+
+
+def _chart(
+    step: str, by: str, cases: Sequence[Finished], kind: Callable[[Finished], str], seconds: Timing
+) -> Plot:
+    series = [
+        Series(kind(same[0]), list(map(seconds, same)), [100 * c.accuracy for c in same], style)
+        for style, same in enumerate(grouped(cases, kind))
+    ]
+    front = pareto_front(cases, seconds)
+    marked = seconds is _FIT and len(front) <= _MAX_MARKS
+    return Plot(
+        f"accuracy-against-{step}-time-by-{by}",
+        f"Accuracy against {step} time, by {by}",
+        Scale(f"{step.capitalize()} time (s)", log=True),
+        Scale("Test accuracy (%)"),
+        series,
+        joined=False,
+        front=[
+            (str(number) if marked else "", seconds(case), 100 * case.accuracy)
+            for number, case in enumerate(front, start=1)
+        ],
+    )

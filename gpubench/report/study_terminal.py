@@ -1,0 +1,89 @@
+"""A reproduction of the paper, for the terminal."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+
+from rich.console import Console
+from rich.table import Table
+
+from gpubench.paper.claims import Verdict
+from gpubench.paper.evidence import FAILS, HOLDS, UNDECIDED
+from gpubench.paper.study import Line, Study
+from gpubench.report import terminal, text
+from gpubench.report.merge import Run, grouped
+from gpubench.results.summary import Row
+
+_COLOURS = {HOLDS: "blue", FAILS: "dark_orange3", UNDECIDED: "default"}
+_SHORT = {HOLDS: "yes", FAILS: "no", UNDECIDED: "?"}
+
+
+def print_run(run: Run, console: Console) -> None:
+    """Print a run as the command that made it does."""
+    if run.study:
+        _print_study(run.study, run.rows, console)
+    else:
+        terminal.print_summary(run.rows, console)
+
+
+def _print_study(study: Study, rows: Sequence[Row], console: Console) -> None:
+    """Table 1 beside ours, the times and speed-ups, the verdicts, and what limits them."""
+    names = [[line.entry.label, line.row.engine] for line in study.lines]
+    for title, header, cells in (
+        (
+            "The paper's Table 1 beside ours: accuracy in percent",
+            ["train\npaper", "\nours", "\ndiff", "test\npaper", "\nours", "\ndiff"],
+            _accuracy_cells,
+        ),
+        ("Warm times (the paper gives none)", ["fit", "predict"], _time_cells),
+    ):
+        lines = [[*name, *cells(line)] for name, line in zip(names, study.lines, strict=True)]
+        terminal.print_table(console, title, ["model", "back end", *header], lines, n_labels=2)
+    full_size = [line.row for line in study.lines]
+    terminal.print_speedups(full_size, console)
+    terminal.print_targets(full_size, console)
+    for verdicts in grouped(study.verdicts, attrgetter("claim.number")):
+        _print_claim(verdicts, console)
+    remarks = [remark for row in rows for remark in terminal.remarks(row)]
+    terminal.print_notes(console, [*study.notes, *remarks])
+    if study.warning:
+        console.print()
+        terminal.print_line(console, study.warning, "bold")
+
+
+def _accuracy_cells(line: Line) -> list[str]:
+    entry, row = line.entry, line.row
+    return [
+        _percent(entry.train_accuracy),
+        _percent(row.train_accuracy),
+        text.points(line.train_difference),
+        _percent(entry.test_accuracy),
+        _percent(line.test_accuracy) if row.status == "ok" else row.status.replace("_", " "),
+        text.points(line.test_difference),
+    ]
+
+
+def _percent(fraction: float | None) -> str:
+    return text.percent(fraction).removesuffix("%")
+
+
+def _time_cells(line: Line) -> list[str]:
+    times = (line.row.fit_seconds, line.row.predict_seconds)
+    return [
+        text.seconds(time.value if time else None)
+        + (f" ({text.bounds(time, text.seconds)})" if time and time.interval else "")
+        for time in times
+    ]
+
+
+def _print_claim(verdicts: Sequence[Verdict], console: Console) -> None:
+    claim = verdicts[0].claim
+    console.print()
+    terminal.print_line(console, f"Claim {claim.number}. {claim.statement}", "bold")
+    for verdict in verdicts:
+        heading = f"  {verdict.outcome.upper()}: {verdict.scope}"
+        terminal.print_line(console, heading, _COLOURS[verdict.outcome])
+        parts = Table.grid()
+        parts.add_column(width=8, no_wrap=True)
+        for part, answer in verdict.findings.items():
+            parts.add_row(f"    {_SHORT[answer.outcome]}", f"{part}: {answer.evidence}")
+        console.print(parts, markup=False, highlight=False)
