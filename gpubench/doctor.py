@@ -17,7 +17,6 @@ from gpubench.report.findings import Finding
 from gpubench.results.summary import Row
 
 _TRAIN_ROWS, _TEST_ROWS = 1000, 2000
-_SHORTER = {"bp.max_iter": 100}
 _MAX_LOSS = 0.03
 """On so few rows a seed alone moves the accuracy by more than the parity gate allows."""
 
@@ -88,7 +87,7 @@ def check() -> list[Finding]:
     usable = [f.subject.partition("/")[0] for f in backend_findings() if f.status == "ok"]
     with TemporaryDirectory() as folder:
         out = Path(folder, "check")
-        rows = api.run(data=data, backends=usable, params=_SHORTER, repeats=1, out=out).rows
+        rows = api.run(data=data, backends=usable, repeats=1, out=out).rows
     return [judge(row, rows) for row in rows if row.status != "skipped"]
 
 
