@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
+from operator import itemgetter
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from gpubench.report import text
+from gpubench.results.parity import Parity
 from gpubench.results.statistics import MIN_REPEATS, Estimate
 from gpubench.results.summary import Row, Speedup
 
@@ -52,24 +54,34 @@ def print_table(
 ) -> None:
     """Print plain cells: `n_labels` columns of names, then figures.
 
-    Names fold to fit the width. Columns without a single figure are left out.
+    Columns without a single figure are left out. Where the width is short, the first name moves
+    to a line of its own above those that share it.
     """
     cells = [[text.printable(cell, console.encoding) for cell in line] for line in lines]
     if not cells:
         return
-    shown = [
-        i for i in range(len(header)) if any(line[i] not in ("", text.ABSENT) for line in cells)
-    ]
-    table = Table(box=_RULED_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for i in shown:
-        table.add_column(
-            Text(header[i]), justify="left" if i < n_labels else "right", overflow="fold"
-        )
-    for line in cells:
-        table.add_row(*(Text(line[i]) for i in shown))
+    table = _table(header, cells, n_labels)
+    unbounded = console.options.update_width(10_000)
+    if n_labels > 1 and console.measure(table, options=unbounded).maximum > console.width:
+        stacked = []
+        for name, group in groupby(cells, key=itemgetter(0)):
+            stacked.append([name, *[""] * (len(header) - 2)])
+            stacked += [[f"  {line[1]}", *line[2:]] for line in group]
+        table = _table([header[0], *header[2:]], stacked, n_labels - 1)
     console.print()
     print_line(console, title, "bold")
     console.print(table)
+
+
+def _table(header: Sequence[str], cells: Sequence[Sequence[str]], n_labels: int) -> Table:
+    shown = [i for i in range(len(header)) if {line[i] for line in cells} - {"", text.ABSENT}]
+    table = Table(box=_RULED_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for i in shown:
+        justify: JustifyMethod = "left" if i < n_labels else "right"
+        table.add_column(Text(header[i]), justify=justify, overflow="fold")
+    for line in cells:
+        table.add_row(*(Text(line[i]) for i in shown))
+    return table
 
 
 def _print_results(rows: Sequence[Row], console: Console) -> None:
@@ -114,41 +126,33 @@ def _time_cells(time: Estimate | None) -> list[str]:
 
 
 def _print_speedups(rows: Sequence[Row], console: Console) -> None:
-    judged = [(row, row.parity) for row in rows if row.parity and row.parity.verdict != "reference"]
-    cells = [
-        [
-            parity.reference,
-            _speedup_cell(row.fit_speedup),
-            _speedup_cell(row.predict_speedup),
-            "FAIL" if parity.verdict == "fail" else parity.verdict,
-        ]
-        for row, parity in judged
-    ]
     header = ["model", "back end", "over", "fit", "predict", "parity"]
-    lines = _named([row for row, _ in judged], cells)
-    print_table(console, "Speed-up at equal accuracy", header, lines, n_labels=3)
+    over_reference = [
+        [row.label, row.engine, *_speedup_cells(row.parity, row.fit_speedup, row.predict_speedup)]
+        for row in rows
+        if row.parity and row.parity.verdict != "reference"
+    ]
+    print_table(console, "Speed-up at equal accuracy", header, over_reference, n_labels=3)
+    over_cpu = [
+        [row.label, row.engine, *_speedup_cells(row.parity, fit, row.gpu_predict_speedup)]
+        for row in rows
+        if row.parity and (fit := row.gpu_fit_speedup)
+    ]
+    print_table(console, "The GPU over the fastest CPU case", header, over_cpu, n_labels=3)
 
-    on_gpu = [row for row in rows if row.gpu_fit_speedup]
-    cells = [[_gpu_cell(row.gpu_fit_speedup), _gpu_cell(row.gpu_predict_speedup)] for row in on_gpu]
-    header = ["model", "back end", "fit", "predict"]
-    title = "The GPU's speed-up over the fastest CPU case"
-    print_table(console, title, header, _named(on_gpu, cells), n_labels=2)
+
+def _speedup_cells(parity: Parity, fit: Speedup | None, predict: Speedup | None) -> list[str]:
+    if not fit or not predict:
+        return [parity.reference, text.ABSENT, text.ABSENT, "FAIL"]
+    over = ", ".join(dict.fromkeys([fit.baseline, predict.baseline]))
+    verdict = "pass" if fit.checked and predict.checked else "unchecked"
+    return [over, _ratio_cell(fit.ratio), _ratio_cell(predict.ratio), verdict]
 
 
-def _speedup_cell(speedup: Speedup | None) -> str:
-    if not speedup:
-        return text.ABSENT
-    ratio = speedup.ratio
+def _ratio_cell(ratio: Estimate) -> str:
     if not ratio.interval:
         return text.times(ratio.value)
     return f"{text.times(ratio.value)} ({'-'.join(map(text.significant, ratio.interval))})"
-
-
-def _gpu_cell(speedup: Speedup | None) -> str:
-    if not speedup:
-        return text.ABSENT
-    caveat = "" if speedup.checked else ", unchecked"
-    return f"{_speedup_cell(speedup)} over {speedup.baseline}{caveat}"
 
 
 def _print_costs(rows: Sequence[Row], console: Console) -> None:
@@ -180,12 +184,7 @@ def _print_costs(rows: Sequence[Row], console: Console) -> None:
 
 
 def _named(rows: Sequence[Row], cells: Sequence[Sequence[str]]) -> list[list[str]]:
-    """Put each row's names before its cells, with the group's label on its first line only."""
-    return [
-        ["" if position else label, row.engine, *figures]
-        for label, group in groupby(zip(rows, cells, strict=True), key=lambda pair: pair[0].label)
-        for position, (row, figures) in enumerate(group)
-    ]
+    return [[row.label, row.engine, *figures] for row, figures in zip(rows, cells, strict=True)]
 
 
 def _notes(row: Row) -> Iterable[str]:

@@ -24,19 +24,18 @@ class Parity:
 
 
 def judge_agreement(
-    predictions: Sequence[Array], reference: Sequence[Array], tied_rows: Sequence[int] = ()
+    predictions: Sequence[Array], reference: Sequence[Array]
 ) -> tuple[Verdict, str]:
     """For SVMs, whose problem has one solution: the predictions themselves must agree.
 
-    `tied_rows` are left out, since libraries break a tied one-against-one vote differently.
+    Tied votes cost nothing here, because every adapter breaks them as libsvm does.
     """
-    rows = np.delete(np.arange(len(reference[0])), list(tied_rows))
+    n_rows = len(reference[0])
     differing = max(
-        int(np.sum(ours[rows] != theirs[rows]))
-        for ours, theirs in zip(predictions, reference, strict=False)
+        int(np.sum(ours != theirs)) for ours, theirs in zip(predictions, reference, strict=False)
     )
-    allowed = 1 + len(rows) // SVM_ROWS_PER_DISAGREEMENT
-    evidence = f"{differing:,} of {len(rows):,} predictions differ; up to {allowed:,} may"
+    allowed = 1 + n_rows // SVM_ROWS_PER_DISAGREEMENT
+    evidence = f"{differing:,} of {n_rows:,} predictions differ; up to {allowed:,} may"
     return ("pass" if differing <= allowed else "fail"), evidence
 
 

@@ -104,24 +104,40 @@ def accuracy_gain(
     """The gain in accuracy over `reference`, and its low and high bounds. One array per seed.
 
     Both the test rows and the seeds are samples. Every seed is scored on the same rows, so the
-    two are crossed random effects: more seeds do not shrink the part that is due to the rows.
+    two are crossed random effects (the Obuchowski-Rockette model): more seeds do not shrink the
+    part that is due to the rows.
     """
     seeds = min(len(predictions), len(reference))
-    gains = (np.stack(predictions[:seeds]) == truth).astype(np.float32)  # (seeds, rows)
-    gains -= np.stack(reference[:seeds]) == truth
-    weights = row_weights(truth, balanced)
-    by_seed, by_row = (gains * weights).sum(axis=1), gains.mean(axis=0)
-    gain = float(by_seed.mean())
+    ours, theirs = (
+        (np.stack(side[:seeds]) == truth).view(np.int8) for side in (predictions, reference)
+    )
+    gains, weights = ours - theirs, row_weights(truth, balanced)  # (seeds, rows), (rows,)
+    by_row = gains.mean(axis=0)
+    gain = float(np.sum(weights * by_row))
+    from_rows = float(np.sum((weights * (by_row - gain)) ** 2))
 
-    # The second sum is one imagined disagreement: a few rows that happen to agree prove little.
-    terms = [(float(np.sum((weights * (by_row - gain)) ** 2) + np.sum(weights**3)), math.inf)]
-    if seeds > 1:
-        variance, freedom = _variance_of_mean(by_seed)
-        # Rows that flip independently from seed to seed are in both variances: count them once.
-        counted = float(np.sum(weights**2 * gains.var(axis=0, ddof=1))) / seeds
-        terms.append((max(variance - counted, 0.0), freedom))
-    margin = _margin(terms, confidence)
+    def margin_with(*tables: Array) -> float:
+        parts = [_from_seeds(table, weights) for table in tables if seeds > 1]
+        # Rows that flip from seed to seed are in both variances: count them once. Then add one
+        # imagined disagreement, since a few rows that happen to agree prove little.
+        rest = max(from_rows - sum(flips for _, flips in parts), 0) + float(np.sum(weights**3))
+        # With the one degree of freedom of two seeds, even a plain loss would stay undecided.
+        freedom = max(seeds, MIN_REPEATS) - 1
+        terms = [(variance, freedom) for variance, _ in parts]
+        return _margin([*terms, (rest, math.inf)], confidence)
+
+    # Pairing seed with seed cancels their effect where both sides draw the same random numbers.
+    # Where they do not, it only halves the degrees of freedom.
+    margin = min(margin_with(gains), margin_with(ours, theirs))
     return gain, max(gain - margin, -1.0), min(gain + margin, 1.0)
+
+
+def _from_seeds(table: Array, weights: Array) -> tuple[float, float]:
+    """The variance that seeds give the table's mean, and the part due to rows flipping singly."""
+    flips = float(np.sum(weights**2 * table.var(axis=0, ddof=1, dtype=np.float32))) / len(table)
+    variance, _ = _variance_of_mean((table * weights).sum(axis=1))
+    # A few seeds may score alike by luck, but the flips are counted over many rows.
+    return max(variance, flips), flips
 
 
 def _with_log_interval(value: float, logs: Array) -> Estimate:
