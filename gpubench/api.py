@@ -18,7 +18,7 @@ from gpubench.backends.base import ModelSpec
 from gpubench.data.dataset import Dataset
 from gpubench.data.loading import load
 from gpubench.errors import InputError, StorageError, UnavailableError
-from gpubench.harness import parameters, plan, session
+from gpubench.harness import parameters, plan, session, suitability
 from gpubench.harness.jobs import Job, Method
 from gpubench.harness.scheduler import Executor, run_locally
 from gpubench.protocol import Estimator
@@ -134,6 +134,7 @@ def run(
     plan.check(selection)
     check_folder(out, resume)
     dataset = data if isinstance(data, Dataset) else load(data, seed=seed)
+    suitability.check_data(dataset)
     jobs = plan.plan(selection, dataset)
     return execute(
         jobs,

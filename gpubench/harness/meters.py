@@ -130,7 +130,7 @@ class Gpu:
 
     def sample(self) -> None:
         self._peak_bytes = max(self._peak_bytes, self._used_bytes())
-        self._throttles |= self._ask(self._nvml.nvmlDeviceGetCurrentClocksThrottleReasons) or 0
+        self._throttles |= self._ask(self._nvml.nvmlDeviceGetCurrentClocksEventReasons) or 0
 
     def peak(self) -> int | None:
         """The most memory in use above what the idle workers' contexts hold."""

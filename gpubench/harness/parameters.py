@@ -1,5 +1,6 @@
 """Applies `--set` to recipes, and refuses a bad name or value before anything is trained."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,8 +12,8 @@ from gpubench.results.store import as_json
 
 _SET_BY_THE_RUN = {
     "device": "--device",
-    "n_jobs": "--threads",
-    "random_state": "--seed",
+    "n_jobs": "--threads (in Python, `threads`)",
+    "random_state": "--seed (in Python, `seed`)",
     "image_shape": "--image-shape",
 }
 
@@ -32,6 +33,11 @@ def changes_by_model(
                 f"{key!r} is set, but {model!r} is not among the models that run: "
                 f"{', '.join(changes)}."
             )
+        if name == "class_weight" and isinstance(value, Mapping):
+            # Its keys would be taken for the numbers that a run gives the classes.
+            raise InputError(f"In a run, {key} may be 'balanced' or none, but not a table.")
+        if isinstance(value, float) and not math.isfinite(value):
+            raise InputError(f"{key} must be a finite number, not {value}.")
         for target in targets:
             changes[target][name] = value
     return changes
@@ -58,13 +64,11 @@ def variant(changes: Mapping[str, Any]) -> str:
 def _check(family: str, params: Mapping[str, Any], changes: Mapping[str, Any]) -> None:
     estimator = estimator_class(family)()
     valid = estimator.get_params().keys() - _SET_BY_THE_RUN.keys()
-    for name, value in changes.items():
+    for name in changes:
         if name in _SET_BY_THE_RUN:
-            raise InputError(f"{name} is set for all models at once, by {_SET_BY_THE_RUN[name]}.")
+            raise InputError(f"{name} is not part of a recipe; use {_SET_BY_THE_RUN[name]}.")
         if name not in valid:
             raise unknown("parameter", name, valid)
-        if isinstance(value, Mapping):
-            raise InputError(f"{name} cannot be a table here; class_weight may be 'balanced'.")
     estimator.set_params(**params)._validate_params()
     if family in ("bp", "cnn"):
         from gpubench.engines.neural.settings import read_settings

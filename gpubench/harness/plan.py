@@ -1,7 +1,7 @@
 """Planning: from what was asked for to a list of jobs. All bad input is refused here."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from gpubench.backends import registry
 from gpubench.backends.base import Backend
 from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError, UnavailableError, unknown
-from gpubench.harness import parameters
+from gpubench.harness import parameters, suitability
 from gpubench.harness.jobs import MAX_REPEATS, Job, require_integer
 from gpubench.recipes import RECIPES, Recipe
 from gpubench.results.schema import Case
@@ -73,11 +73,8 @@ def plan(selection: Selection, data: Dataset) -> list[Job]:
     for size in _train_sizes(selection, data):
         for choice in choices:
             recipe, params = choice.recipe, dict(choice.recipe.params)
-            unsuited = None
             if recipe.family == "cnn":
                 params["image_shape"] = data.image_shape
-                if data.image_shape is None:
-                    unsuited = "a CNN needs images; if these rows are, give --image-shape"
             for place in choice.placements:
                 case = Case(
                     model=recipe.name,
@@ -91,7 +88,8 @@ def plan(selection: Selection, data: Dataset) -> list[Job]:
                     params=as_json(params),
                     variant=choice.variant,
                 )
-                jobs.append(Job(case, place.backend, size, unsuited or place.skip))
+                job = Job(case, place.backend, size)
+                jobs.append(replace(job, skip=suitability.unsuited(job, data) or place.skip))
     return jobs
 
 
@@ -109,8 +107,8 @@ def fallback_notice(asked: Sequence[str]) -> str | None:
 
 
 def recipe_named(name: str) -> Recipe:
-    if name not in RECIPES:
-        raise unknown("model", name, RECIPES)
+    if not isinstance(name, str) or name not in RECIPES:
+        raise unknown("model", str(name), RECIPES)
     return RECIPES[name]
 
 

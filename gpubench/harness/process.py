@@ -18,6 +18,7 @@ import psutil
 from gpubench.results.schema import Status
 
 _TICK_SECONDS = 0.05
+_OWN_SIGNAL_SECONDS = 0.3
 _LOG_TAIL_BYTES = 600
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -38,18 +39,58 @@ class Fault(Exception):
         self.status, self.reason = status, reason
 
 
+if sys.platform == "win32":
+
+    class _Family:
+        """A worker and what it starts, out of the reach of Ctrl-C, which is the parent's."""
+
+        def __init__(self, inherited: int | str) -> None:
+            self.options: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+
+        def end(self, worker: subprocess.Popen[bytes]) -> None:
+            with suppress(psutil.Error):
+                for child in psutil.Process(worker.pid).children(recursive=True):
+                    child.kill()
+            worker.kill()
+
+else:
+
+    class _Family:
+        """A worker and what it starts, as a process group, which also keeps Ctrl-C from them.
+
+        The group's leader kills it when the parent's end of a pipe closes. That needs no GIL and
+        no working parent, so it holds for a worker deep in compiled code and for `kill -9`.
+        """
+
+        def __init__(self, inherited: int | str) -> None:
+            self._leader = subprocess.Popen(
+                ["/bin/sh", "-c", "read line; kill -s KILL 0"],
+                stdin=subprocess.PIPE,
+                process_group=0,
+            )
+            self.options: dict[str, Any] = {
+                "process_group": self._leader.pid,
+                "pass_fds": [inherited],
+            }
+
+        def end(self, worker: subprocess.Popen[bytes]) -> None:
+            worker.kill()
+            self._leader.communicate(b"\n")
+
+
 class Worker:
     """A fresh interpreter. It never imports the user's script, which so needs no main guard."""
 
     def __init__(self, threads: int, inherited: int | str) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._family = _Family(inherited)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "gpubench.harness.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             env=_environment(threads),
-            **_own_process_group(inherited),
+            **self._family.options,
         )
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
@@ -92,14 +133,7 @@ class Worker:
         """End the worker and whatever it started. It holds nothing that needs saving."""
         if not self.alive:
             return
-        if sys.platform == "win32":
-            with suppress(psutil.Error):
-                for child in psutil.Process(self._process.pid).children(recursive=True):
-                    child.kill()
-            self._process.kill()
-        else:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+        self._family.end(self._process)
         self._process.wait()
         self.alive = False
         with suppress(OSError):
@@ -119,6 +153,8 @@ class Worker:
             self._process.wait(5)
         code, last_words = self._process.returncode, self._last_words()
         self.stop()
+        # A signal to every process, as at a shutdown, must not be stored as the case's failure.
+        time.sleep(_OWN_SIGNAL_SECONDS)
         if sys.platform != "win32" and code == -signal.SIGKILL:
             return Fault("out_of_memory", "the worker was killed, as happens when memory runs out")
         if code is not None and code < 0:
@@ -139,10 +175,3 @@ def _environment(threads: int) -> dict[str, str]:
     # The worker must find the modules that its parent can, a user's own among them.
     variables["PYTHONPATH"] = os.pathsep.join(str(entry) or os.curdir for entry in sys.path)
     return variables | dict.fromkeys(_THREAD_VARIABLES, str(threads))
-
-
-def _own_process_group(inherited: int | str) -> dict[str, Any]:
-    """Ctrl-C then reaches only the parent, and cannot pass for a failure of the case."""
-    if sys.platform == "win32":
-        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-    return {"process_group": 0, "pass_fds": [inherited]}

@@ -19,7 +19,7 @@ from gpubench.results.schema import Case, Trial
 
 # A time-out bounds a trial. Imports and compilation get this much more, since they are not one.
 _IMPORT_GRACE_SECONDS = 120
-_COMPILE_GRACE_SECONDS = {"native": 300}
+_COMPILE_GRACE_SECONDS = 300
 _WARMUP_GRACE_SECONDS = 10
 _COMPILED_SHARE = 0.02
 _LATENCY_SHARE = 0.02
@@ -50,10 +50,7 @@ def run_locally(
 def run_group(
     group: Group, data: Dataset, method: Method, listener: Listener | None = None
 ) -> Iterator[Trial]:
-    """The group's trials, one at a time. Closing the iterator stops its workers.
-
-    Stay on one thread meanwhile: on Linux a worker dies with the thread that started it.
-    """
+    """The group's trials, one at a time. Closing the iterator stops its workers."""
     for task in group:
         if task.job.skip:
             yield Trial(task.job.case, task.repeats[0], "skipped", without_home(task.job.skip))
@@ -149,7 +146,8 @@ class _Runner:
         )
         startup = time.perf_counter() - start
         self._listener.stage(case, "warming up")
-        grace = _COMPILE_GRACE_SECONDS.get(case.backend, _WARMUP_GRACE_SECONDS)
+        compiles = case.backend == "native" or case.device != "cpu"
+        grace = _COMPILE_GRACE_SECONDS if compiles else _WARMUP_GRACE_SECONDS
         warmup = self._ask("warm_up", timeout=self._limit(grace))
         self._environment = self._ask("environment")
         self._ask("release")

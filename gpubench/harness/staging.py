@@ -3,6 +3,8 @@
 The file has no name on POSIX and is deleted on close on Windows, so not even `kill -9` leaves it.
 """
 
+from __future__ import annotations
+
 import mmap
 import os
 import sys
@@ -50,11 +52,15 @@ def encode_labels(data: Dataset) -> tuple[Array, Array, Array]:
     return classes, y_train, np.array([index[label] for label in tested.tolist()])[y_test]
 
 
+def training_rows(job: Job, y_train: Array) -> Array | slice:
+    if job.train_size is None:
+        return slice(job.case.n_train)
+    return subset_indices(y_train, job.train_size, job.case.seed)[: job.case.n_train]
+
+
 def arrays_for(job: Job, data: Dataset) -> Arrays:
     _, y_train, y_test = encode_labels(data)
-    rows: Array | slice = slice(job.case.n_train)
-    if job.train_size is not None:
-        rows = subset_indices(y_train, job.train_size, job.case.seed)[: job.case.n_train]
+    rows = training_rows(job, y_train)
     return Arrays(data.x_train[rows], y_train[rows], data.x_test, y_test)
 
 

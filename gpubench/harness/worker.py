@@ -4,12 +4,9 @@ It reads pickled (name, arguments) requests from stdin, and answers each on stdo
 number of ("progress", ..) messages and then one ("result", ..) or ("error", ..).
 """
 
-import ctypes
 import os
 import pickle
 import queue
-import signal
-import sys
 import threading
 import traceback
 from contextlib import suppress
@@ -18,13 +15,14 @@ from typing import IO, Any
 
 from gpubench.errors import UnavailableError
 
-_PR_SET_PDEATHSIG = 1
 _LONGEST_REASON = 2000
 
 
 def main() -> None:
     requests, replies = _take_pipes()
-    _die_with_parent()
+    with suppress(OSError):
+        # When memory runs out, Linux should take the case and spare the run.
+        Path("/proc/self/oom_score_adj").write_text("1000", "ascii")
     inbox: queue.SimpleQueue[tuple[str, tuple[Any, ...]]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
     sending = threading.Lock()
@@ -85,16 +83,8 @@ def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
     return requests, replies
 
 
-def _die_with_parent() -> None:
-    """`_listen` does this everywhere, but must wait while compiled code holds the GIL."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        # When memory runs out, the kernel should take the case and spare the run.
-        with suppress(OSError):
-            Path("/proc/self/oom_score_adj").write_text("1000", "ascii")
-
-
 def _listen(requests: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
+    """Pass requests on, and end the process when the parent's end of the pipe closes."""
     try:
         while True:
             inbox.put(pickle.load(requests))
