@@ -14,6 +14,7 @@ from gpubench.report import text
 from gpubench.results.parity import Parity
 from gpubench.results.statistics import MIN_REPEATS, Estimate
 from gpubench.results.summary import Row, Speedup
+from gpubench.results.target import time_to_target
 
 _RULED_HEAD = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 
@@ -24,9 +25,10 @@ def print_summary(rows: Sequence[Row], console: Console) -> None:
         print_line(console, "No trial has finished.")
         return
     _print_results(rows, console)
-    _print_speedups(rows, console)
+    print_speedups(rows, console)
+    print_targets(rows, console)
     _print_costs(rows, console)
-    print_notes(console, [note for row in rows for note in _notes(row)])
+    print_notes(console, [note for row in rows for note in remarks(row)])
 
 
 def print_line(console: Console, line: str, style: str = "") -> None:
@@ -125,7 +127,7 @@ def _time_cells(time: Estimate | None) -> list[str]:
     return [text.seconds(time.value), f"{reach:.0%}"]
 
 
-def _print_speedups(rows: Sequence[Row], console: Console) -> None:
+def print_speedups(rows: Sequence[Row], console: Console) -> None:
     header = ["model", "back end", "over", "fit", "predict", "parity"]
     over_reference = [
         [row.label, row.engine, *_speedup_cells(row.parity, row.fit_speedup, row.predict_speedup)]
@@ -153,6 +155,22 @@ def _ratio_cell(ratio: Estimate) -> str:
     if not ratio.interval:
         return text.times(ratio.value)
     return f"{text.times(ratio.value)} ({'-'.join(map(text.significant, ratio.interval))})"
+
+
+def print_targets(rows: Sequence[Row], console: Console) -> None:
+    lines = [
+        [
+            row.label,
+            row.engine,
+            text.percent(target.accuracy),
+            text.NOT_REACHED if target.seconds is None else text.seconds(target.seconds),
+            f"{target.reached} of {target.repeats}",
+        ]
+        for row in rows
+        if (target := time_to_target(row.trials))
+    ]
+    header = ["model", "back end", "target", "median time", "reached in"]
+    print_table(console, "Training time to a test accuracy", header, lines, n_labels=2)
 
 
 def _print_costs(rows: Sequence[Row], console: Console) -> None:
@@ -187,7 +205,7 @@ def _named(rows: Sequence[Row], cells: Sequence[Sequence[str]]) -> list[list[str
     return [[row.label, row.engine, *figures] for row, figures in zip(rows, cells, strict=True)]
 
 
-def _notes(row: Row) -> Iterable[str]:
+def remarks(row: Row) -> Iterable[str]:
     if row.status != "ok":
         reason = " ".join((row.reason or "no reason was recorded").split())
         yield f"{row.name}: {row.status.replace('_', ' ')}: {reason}"

@@ -11,6 +11,7 @@ from gpubench.results.measures import Measures, measure
 from gpubench.results.parity import Parity, judge_accuracy, judge_agreement
 from gpubench.results.schema import Case, DataInfo, Record, Trial
 from gpubench.results.statistics import Estimate, paired_ratio
+from gpubench.results.target import time_to_target
 
 REFERENCES = {"svm": "sklearn", "rf": "sklearn", "bp": "torch", "cnn": "torch"}
 """By family, the back end whose CPU case the others are checked against."""
@@ -73,6 +74,7 @@ def has_failures(rows: Sequence[Row]) -> bool:
 def json_row(row: Row) -> dict[str, Any]:
     """The row as flat JSON values. What was not measured is null."""
     case, parity = row.case, row.parity
+    target = time_to_target(row.trials)
     return {
         "model": case.model,
         "backend": case.backend,
@@ -112,6 +114,9 @@ def json_row(row: Row) -> dict[str, Any]:
         "model_bytes": row.model_bytes,
         "energy_joules": row.energy_joules,
         "epochs": row.epochs,
+        "target_accuracy": target.accuracy if target else None,
+        "seconds_to_target": target.seconds if target else None,
+        "trials_reaching_target": target.reached if target else None,
         "fallback": row.fallback,
         "noise": list(row.noise),
     }
