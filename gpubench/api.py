@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -17,20 +17,26 @@ from gpubench.backends import registry
 from gpubench.backends.base import ModelSpec
 from gpubench.data.dataset import Dataset
 from gpubench.data.loading import load
+from gpubench.data.subsets import subset
 from gpubench.errors import InputError, StorageError, UnavailableError
 from gpubench.harness import parameters, plan, session, suitability
 from gpubench.harness.jobs import Job, Method
 from gpubench.harness.scheduler import Executor, run_locally
+from gpubench.paper import study
+from gpubench.paper.published import ENTRIES
 from gpubench.protocol import Estimator
-from gpubench.report.terminal import print_line, print_summary
+from gpubench.report.merge import json_rows, merge
+from gpubench.report.study_terminal import print_run
+from gpubench.report.terminal import print_line
 from gpubench.results import store
 from gpubench.results.benchmark_json import write_benchmark_json
 from gpubench.results.schema import Record
-from gpubench.results.summary import Row, has_failures, json_row, summarize
+from gpubench.results.summary import Row, has_failures, summarize
 
-__all__ = ["Results", "execute", "load", "make", "run"]
+__all__ = ["Results", "execute", "load", "make", "paper", "run"]
 
 Folder = str | os.PathLike[str]
+_NOT_REPEATED = ("out", "resume", "quiet", "command")
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,12 +55,16 @@ class Results(Record):
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """The rows as `--json` prints them."""
-        return [json_row(row) for row in self.rows]
+        return json_rows(merge([self]))
+
+    def show(self, console: Console) -> None:
+        """Print the tables that the command prints."""
+        print_run(merge([self])[0], console)
 
     def __repr__(self) -> str:
         console = Console(color_system=None, force_jupyter=False)
         with console.capture() as tables:
-            print_summary(self.rows, console)
+            self.show(console)
         return tables.get().strip("\n")
 
 
@@ -148,6 +158,56 @@ def run(
     )
 
 
+def paper(
+    *,
+    quick: bool = False,
+    full: bool = False,
+    backends: str | Sequence[str] | None = None,
+    device: str = "auto",
+    repeats: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    timeout: float | None = None,
+    target_accuracy: float | None = None,
+    out: Folder | None = None,
+    resume: bool = False,
+    quiet: bool = False,
+    command: str | None = None,
+) -> Results:
+    """Run the paper's six recipes on MNIST, as `gpubench paper` does.
+
+    `quick` uses a small subset. `full` adds seeds, learning curves and, unless `backends` are
+    given, all back ends. The other arguments are those of `run`.
+    """
+    given = {name: value for name, value in locals().items() if name not in _NOT_REPEATED}
+    if repeats is None:
+        repeats = study.FULL_REPEATS if full else 1
+    if backends is None and full:
+        backends = "all"
+    method = Method(repeats, timeout, scored_rows=None, target_accuracy=target_accuracy)
+    chosen = None if backends is None else _listed(backends)
+    selection = plan.Selection(list(ENTRIES), chosen, _listed(device), threads=threads, seed=seed)
+    plan.check(selection)
+    check_folder(out, resume)
+    data = load("mnist")
+    if quick:
+        data = subset(data, study.QUICK_TRAIN_SIZE, study.QUICK_TEST_SIZE, seed)
+        data = replace(data, notes=(study.subset_warning(len(data.y_train), len(data.y_test)),))
+    if full:
+        selection = replace(selection, train_sizes=study.curve_sizes(len(data.y_train)))
+    return execute(
+        plan.plan(selection, data),
+        data,
+        method,
+        out=out,
+        resume=resume,
+        quiet=quiet,
+        command=command or _call_text("gpubench.api.paper", given),
+        notices=[plan.fallback_notice(selection.devices)],
+        settings={study.SETTINGS_KEY: {"quick": quick, "full": full}},
+    )
+
+
 def check_folder(out: Folder | None, resume: bool) -> None:
     """Refuse a results folder that cannot be used. Call it before reading the data."""
     if out is None and resume:
@@ -167,11 +227,13 @@ def execute(
     quiet: bool = False,
     notices: Sequence[str | None] = (),
     executor: Executor = run_locally,
+    settings: Mapping[str, Any] | None = None,
 ) -> Results:
     """Run planned jobs, store each trial as it finishes, and write what is derived from them."""
     plan.require_work(jobs)
     check_folder(out, resume)
     info = session.describe(jobs, data, method, command)
+    info = replace(info, settings={**(settings or {}), **info.settings})
     folder = session.new_folder() if out is None else Path(out)
     console = Console(stderr=True, quiet=quiet, soft_wrap=True)
     with store.writing(folder, resume=resume) as writer, _keeping(folder):
@@ -186,7 +248,10 @@ def execute(
 
 
 def _derive(record: Record, data: Dataset) -> None:
+    from gpubench.report import files  # Loads matplotlib, which only a run's end needs.
+
     write_benchmark_json(record)
+    files.write(record, data)
 
 
 @contextmanager
@@ -222,5 +287,9 @@ def _as_call(selection: plan.Selection, method: Method, data: Dataset) -> str:
         "timeout": method.timeout,
         "target_accuracy": method.target_accuracy,
     }
+    return _call_text("gpubench.run", arguments)
+
+
+def _call_text(function: str, arguments: Mapping[str, Any]) -> str:
     given = (f"{name}={store.as_json(v)!r}" for name, v in arguments.items() if v is not None)
-    return f"gpubench.run({', '.join(given)})"
+    return f"{function}({', '.join(given)})"
