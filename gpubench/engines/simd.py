@@ -159,7 +159,7 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
 
 
 @operation
-def view(_: Any, vector: Any, dtype: Any) -> Any:
+def bitcast(_: Any, vector: Any, dtype: Any) -> Any:
     """The same bits as lanes of the NumPy scalar type `dtype`."""
     element = dtype.instance_type
     result = VectorType(element, vector.lanes * vector.dtype.bitwidth // element.bitwidth)
@@ -321,4 +321,4 @@ def exp(x: Vector) -> Vector:
     rest = fma(twos, 2.1219444005469057e-4, fma(twos, -0.693359375, x))
     series = fma(fma(fma(rest, 1 / 5040, 1 / 720), rest, 1 / 120), rest, 1 / 24)
     series = fma(fma(fma(fma(series, rest, 1 / 6), rest, 0.5), rest, 1.0), rest, 1.0)
-    return view(view(series, np.int32) + (view(shifted, np.int32) << 23), np.float32)
+    return bitcast(bitcast(series, np.int32) + (bitcast(shifted, np.int32) << 23), np.float32)

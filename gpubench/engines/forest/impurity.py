@@ -1,0 +1,45 @@
+"""The impurity of one side of a split, for a vector of thresholds at once.
+
+A side is a running pair (weight, term) to which classes are added one by one.
+"""
+
+import numpy as np
+
+from gpubench.engines import simd
+from gpubench.engines.forest.model import GINI
+from gpubench.engines.jit import step
+from gpubench.engines.simd import Vector
+
+_TINY = 1e-30
+_ROOT_HALF = 0x3F3504F3
+"""The bits of float32 sqrt(1/2)."""
+_LOG2_SCALE = 2 / np.log(2)
+
+
+@step
+def times_log2(x: Vector) -> Vector:
+    """x log2(x), and 0 at 0."""
+    bits = simd.bitcast(x, np.int32)
+    exponent = (bits - _ROOT_HALF) >> 23
+    mantissa = simd.bitcast(bits - (exponent << 23), np.float32)
+    # ln m = 2 atanh((m - 1) / (m + 1)), whose series is short for m within sqrt(2) of 1.
+    ratio = (mantissa - 1) / (mantissa + 1)
+    square = ratio * ratio
+    series = simd.fma(simd.fma(simd.fma(square, 1 / 7, 1 / 5), square, 1 / 3), square, 1)
+    return x * simd.fma(ratio * _LOG2_SCALE, series, simd.convert(exponent, np.float32))
+
+
+@step
+def add_class(criterion: int, weight: Vector, term: Vector, own: Vector) -> tuple[Vector, Vector]:
+    if criterion == GINI:
+        # Products of unlike classes, rather than squares: nothing cancels, so float32 is enough.
+        return weight + own, simd.fma(own, weight, term)
+    return weight + own, term + times_log2(own)
+
+
+@step
+def impurity(criterion: int, weight: Vector, term: Vector) -> Vector:
+    """The side's Gini impurity, or its entropy in bits, times its weight."""
+    if criterion == GINI:
+        return (term + term) / simd.maximum(weight, _TINY)
+    return times_log2(weight) - term

@@ -1,0 +1,195 @@
+"""The best threshold of one feature in one node. Each lane of a vector tries one threshold.
+
+A node's rows are sorted by class. `values` holds their codes from `base` on, padded with the
+first. A threshold t sends the codes up to t left, and is allowed where low <= t < high.
+Both searches give (impurity of the two sides, t, weight of the left side).
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+
+from gpubench.engines import simd
+from gpubench.engines.forest.impurity import add_class, impurity
+from gpubench.engines.jit import step
+from gpubench.engines.simd import Vector
+from gpubench.protocol import Array
+
+WIDTH = 16
+"""The same on every CPU, so that sums round alike and a seed gives the same forest."""
+BINS = WIDTH * WIDTH
+BLOCK = 64
+"""Loops over rows may read and write this far past the last one."""
+
+
+class Node(NamedTuple):
+    criterion: int
+    count: int
+    weights: Array
+    """Of the node's rows."""
+    n_classes: int
+    """Those present in the node, to which the next three refer."""
+    class_ends: Array
+    class_weights: Array
+    histogram_of: Array
+    """For each row, where its class's histogram starts. The last BLOCK entries are scratch."""
+    min_side_weight: float
+
+
+@step
+def code_range(values: Array, base: int, count: int, min_leaf: int) -> tuple[int, int]:
+    """(low, high): the thresholds between them leave `min_leaf` rows on each side."""
+    lows = highs = simd.load(values, base, WIDTH)
+    for start in range(base + WIDTH, base + count, WIDTH):
+        codes = simd.load(values, start, WIDTH)
+        lows, highs = simd.minimum(lows, codes), simd.maximum(highs, codes)
+    low, high = np.int64(simd.smallest(lows)), np.int64(simd.largest(highs))
+    if min_leaf > 1:
+        own = values[base : base + count]
+        return _nth_code(own, min_leaf, low, high), _nth_code(own, count + 1 - min_leaf, low, high)
+    return low, high
+
+
+@step
+def _nth_code(codes: Array, rank: int, low: int, high: int) -> int:
+    while low < high:
+        middle = np.int32((low + high) >> 1)
+        reached = 0
+        for code in codes:
+            reached += code <= middle
+        low, high = (low, np.int64(middle)) if reached >= rank else (middle + 1, high)
+    return low
+
+
+@step
+def _cost(node: Node, sides: tuple[Vector, ...], allowed: Vector) -> Vector:
+    left, left_term, right, right_term = sides
+    cost = impurity(node.criterion, left, left_term) + impurity(node.criterion, right, right_term)
+    return simd.where(allowed & (simd.minimum(left, right) >= node.min_side_weight), cost, np.inf)
+
+
+@step
+def _add_class(
+    node: Node, sides: tuple[Vector, ...], index: int, on_right: Vector
+) -> tuple[Vector, ...]:
+    on_left = simd.maximum(node.class_weights[index] - on_right, 0)
+    left = add_class(node.criterion, sides[0], sides[1], on_left)
+    return left + add_class(node.criterion, sides[2], sides[3], on_right)
+
+
+@step
+def _better(best: tuple[Vector, ...], cost: Vector, at: Vector, left: Vector) -> tuple[Vector, ...]:
+    wins = cost < best[0]
+    return (
+        simd.where(wins, cost, best[0]),
+        simd.where(wins, at, best[1]),
+        simd.where(wins, left, best[2]),
+    )
+
+
+@step
+def _winner(best: tuple[Vector, ...]) -> tuple[float, int, float]:
+    cost = simd.smallest(best[0])
+    index = trailing_zeros(simd.bits(best[0] == cost)) % np.uint64(WIDTH)
+    return cost, np.int64(simd.lane(best[1], index)), simd.lane(best[2], index)
+
+
+@step
+def search_rows(
+    node: Node, values: Array, base: int, low: int, high: int
+) -> tuple[float, int, float]:
+    """Try each row's own code, comparing all rows with it: quadratic, but with nothing to set up."""
+    zero = simd.zeros(node.weights, WIDTH)
+    best = zero + np.inf, simd.zeros(values, WIDTH), zero
+    for start in range(base, base + node.count, WIDTH):
+        thresholds = simd.load(values, start, WIDTH)
+        sides, row = (zero, zero, zero, zero), np.uintp(0)
+        for index in range(node.n_classes):
+            on_right = zero
+            while row < node.class_ends[index]:
+                goes_right = thresholds < values[np.uintp(base) + row]
+                on_right = simd.where(goes_right, on_right + node.weights[row], on_right)
+                row += np.uintp(1)
+            sides = _add_class(node, sides, index, on_right)
+        cost = _cost(node, sides, (thresholds >= low) & (thresholds < high))
+        best = _better(best, cost, thresholds, sides[0])
+    return _winner(best)
+
+
+@step
+def _fill_histograms(
+    node: Node, values: Array, base: int, low: int, high: int, shift: int, depth: int, out: Array
+) -> None:
+    """Count the rows outside the first bin, which often holds most and is never needed.
+
+    Bin b lies in vector b % 2**depth, lane b >> depth, so running sums need no shuffles.
+    """
+    for start in range(0, node.count, BLOCK):
+        bins = (simd.minimum(simd.load(values, base + start, BLOCK), high) - low) >> shift
+        cells = (bins & (1 << depth) - 1) * WIDTH + (bins >> depth)
+        cells += simd.load(node.histogram_of, start, BLOCK)
+        counted = simd.bits(bins > 0) & ~np.uint64(0) >> np.uint64(
+            max(start + BLOCK - node.count, 0)
+        )
+        simd.store(node.histogram_of, len(node.histogram_of) - BLOCK, cells)
+        block, weights = node.histogram_of[-BLOCK:], node.weights[start:]
+        while counted:
+            row = trailing_zeros(counted)
+            out[np.uint32(block[row])] += weights[row]
+            counted &= counted - np.uint64(1)
+
+
+@step
+def search_bins(
+    node: Node, values: Array, base: int, low: int, high: int, histograms: Array, running: Array
+) -> tuple[float, int, float]:
+    """Try the edges of up to BINS bins. `histograms` is all zero before and after."""
+    length = 64 - leading_zeros(high - low)
+    shift = max(length - 8, 0)
+    depth = max(length - shift - 4, 0)
+    _fill_histograms(node, values, base, low, high, shift, depth, histograms)
+
+    zero = simd.zeros(histograms, WIDTH)
+    for index in range(node.n_classes):
+        by_lane = zero
+        for vector in range(1 << depth):
+            by_lane += simd.load(histograms, index * BINS + vector * WIDTH, WIDTH)
+        simd.store(running, index * WIDTH, _sums_above(by_lane))
+
+    best = zero + np.inf, simd.zeros(values, WIDTH), zero
+    for vector in range((1 << depth) - 1, -1, -1):
+        sides = zero, zero, zero, zero
+        for index in range(node.n_classes):
+            at = index * BINS + vector * WIDTH
+            on_right = simd.load(running, index * WIDTH, WIDTH)
+            simd.store(running, index * WIDTH, on_right + simd.load(histograms, at, WIDTH))
+            simd.store(histograms, at, zero)
+            sides = _add_class(node, sides, index, on_right)
+        thresholds = ((simd.iota(np.int32, WIDTH) << depth) + (vector + 1) << shift) + (low - 1)
+        best = _better(best, _cost(node, sides, thresholds < high), thresholds, sides[0])
+    return _winner(best)
+
+
+@step
+def _sums_above(lanes: Vector) -> Vector:
+    """For each lane, the sum of the higher ones."""
+    sums = _lowered(lanes, 1)
+    sums += _lowered(sums, 1)
+    sums += _lowered(sums, 2)
+    sums += _lowered(sums, 4)
+    return sums + _lowered(sums, 8)
+
+
+@simd.operation
+def _lowered(_: Any, vector: Any, count: Any) -> Any:
+    """Each lane moved `count` places toward lane 0, with zeros behind."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        order = ir.VectorType(ir.IntType(32), WIDTH)(
+            [i + count.literal_value for i in range(WIDTH)]
+        )
+        return builder.shuffle_vector(values[0], values[0].type(None), order)
+
+    return vector(vector, count), emit
