@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import log_softmax
+from sklearn import config_context
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -12,6 +13,7 @@ from gpubench.engines.neural.cpu import engine as cpu
 from gpubench.engines.neural.epochs import diverged
 from gpubench.engines.neural.model import Architecture, ImageShape, Network, initial_network
 from gpubench.engines.neural.settings import read_settings
+from gpubench.errors import InputError
 from gpubench.estimators.base import Classifier, shared_constraints
 from gpubench.protocol import Array, current_observer
 
@@ -82,9 +84,15 @@ class NetworkClassifier(Classifier, ABC):
         return chances
 
     def _logits(self, x: Any) -> Array:
-        rows, device = self._test_rows(x), self._predict_device
+        # The engines find NaN as they read x. A pass of its own would double a small net's time.
+        with config_context(assume_finite=True):
+            rows, device = self._test_rows(x), self._predict_device
         if device == "cpu":
-            return cpu.logits(self._network, rows, self._threads)
-        from gpubench.engines.neural.gpu import engine as gpu
+            logits = cpu.logits(self._network, rows, self._threads)
+        else:
+            from gpubench.engines.neural.gpu import engine as gpu
 
-        return gpu.logits(self._network, rows, device, current_observer())
+            logits = gpu.logits(self._network, rows, device, current_observer())
+        if not np.isfinite(logits).all():
+            raise InputError("Input X contains NaN, infinity or values too large for the network.")
+        return logits

@@ -10,6 +10,7 @@ from gpubench.engines.neural.cpu.product import Operand, clear, multiply
 from gpubench.engines.simd import (
     LANES,
     Vector,
+    bitcast,
     bits,
     fma,
     iota,
@@ -17,7 +18,6 @@ from gpubench.engines.simd import (
     load,
     maximum,
     store,
-    view,
     where,
     zeros,
 )
@@ -37,11 +37,11 @@ def list_windows(scratch: Array, tables: Array, layer: Record, image: int, lists
     reach, line = layer.reach, layer.line
     for position in range(layer.positions):
         window = layer.windows + position * WINDOW
-        corner, ink = image + at(tables, window), view(zeros(scratch, _PROBE), np.int32)
+        corner, ink = image + at(tables, window), bitcast(zeros(scratch, _PROBE), np.int32)
         for column in range(0, reach, _PROBE):
-            strip = view(zeros(scratch, _PROBE), np.int32)
+            strip = bitcast(zeros(scratch, _PROBE), np.int32)
             for row in range(layer.reach_rows):
-                strip |= view(load(scratch, corner + row * line + column, _PROBE), np.int32)
+                strip |= bitcast(load(scratch, corner + row * line + column, _PROBE), np.int32)
             ink |= where(iota(np.int32, _PROBE) < reach - column, strip, 0)
         inked = bits(ink != 0) != 0
         store(tables, lists + cells, load(tables, window, WINDOW))
@@ -59,7 +59,7 @@ def _places(layer: Record, lists: int) -> int:
 @step
 def _pool(a: Vector, b: Vector, c: Vector, d: Vector, mean: bool) -> tuple[Vector, Vector]:
     """A window's ReLU and pool, and a bit for each cell that takes the gradient."""
-    none = view(a, np.int32) & 0
+    none = bitcast(a, np.int32) & 0
     if mean:
         routes = where(a > 0, none + 1, 0) | where(b > 0, none + 2, 0)
         routes |= where(c > 0, none + 4, 0) | where(d > 0, none + 8, 0)
@@ -104,7 +104,7 @@ def convolve(
                 mean,
             )
             store(scratch, out + position * width + channel, pooled)
-            store(scratch, routes + position * width + channel, view(taken, np.float32))
+            store(scratch, routes + position * width + channel, bitcast(taken, np.float32))
 
 
 @routine
@@ -133,7 +133,7 @@ def add_first_gradient(
             cell = at(tables, places + position)
             target = work + (cells if cell < 0 else cell) * width + channel
             delta = load(scratch, deltas + position * width + channel, LANES) * share
-            taken = view(load(scratch, routes + position * width + channel, LANES), np.int32)
+            taken = bitcast(load(scratch, routes + position * width + channel, LANES), np.int32)
             a, b = where(taken & 1 != 0, delta, 0), where(taken & 2 != 0, delta, 0)
             c, d = where(taken & 4 != 0, delta, 0), where(taken & 8 != 0, delta, 0)
             store(scratch, target, a)
@@ -174,7 +174,7 @@ def propagate(
     for position in range(layer.positions):
         for channel in range(0, width, LANES):
             delta = load(scratch, deltas + position * width + channel, LANES) * share
-            taken = view(load(scratch, routes + position * width + channel, LANES), np.int32)
+            taken = bitcast(load(scratch, routes + position * width + channel, LANES), np.int32)
             sums, alive = load(scratch, bias + channel, LANES), np.uint64(0)
             for cell in range(WINDOW):
                 routed = where(taken & (1 << cell) != 0, delta, 0)

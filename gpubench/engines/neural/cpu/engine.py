@@ -8,7 +8,7 @@ import numpy as np
 
 from gpubench.engines.neural.cpu import tasks
 from gpubench.engines.neural.cpu.job import Job, encode_options
-from gpubench.engines.neural.cpu.layout import TILE_ROWS, Sizes, plan, round_up
+from gpubench.engines.neural.cpu.layout import TILE_ROWS, WORK_PER_THREAD, Sizes, plan, round_up
 from gpubench.engines.neural.cpu.sparse import NOT_SPARSE, compress, is_sparse
 from gpubench.engines.neural.epochs import History, Steps, step_scalars, train
 from gpubench.engines.neural.model import Architecture, Network
@@ -16,8 +16,6 @@ from gpubench.engines.neural.settings import Training
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array, Observer
 
-_STEP_WORK_PER_THREAD = 400_000
-"""Multiply-adds in a batch's forward pass; with fewer, a thread costs more than it saves."""
 _PREDICT_WORK_PER_OPERATION = 100
 """`Team` counts scalar operations, and a vector kernel does about so many in the time of one."""
 _WORK_PER_CALL = 10**10
@@ -44,6 +42,7 @@ def fit(
 
 
 def logits(network: Network, x: Array, threads: int) -> Array:
+    """If a value of `x` is not finite, neither are some of the logits."""
     architecture, x = network.architecture, _read_only(x)
     many_rows = len(x) > TILE_ROWS and not architecture.convolutions
     layout = plan(architecture, Sizes(1, _MAX_TASK_ROWS if many_rows else TILE_ROWS))
@@ -68,7 +67,8 @@ class _Trainer:
     ) -> None:
         architecture, batch_rows = network.architecture, training.batch_rows(len(x))
         step_work = batch_rows * plan(architecture, Sizes(1, TILE_ROWS)).row_work
-        self._threads = max(1, min(team.size, step_work // _STEP_WORK_PER_THREAD))
+        useful = min(step_work // WORK_PER_THREAD, batch_rows // TILE_ROWS)
+        self._threads = max(1, min(team.size, useful))
         self._layout = plan(architecture, _sizes(architecture, batch_rows, self._threads))
         self._net = self._layout.allocate(self._layout.pack(network))
         self._blocks = self._layout.blocks

@@ -30,6 +30,8 @@ LINE = 16
 """The floats of a cache line."""
 WINDOW = 4
 """The cells of a pool. One that is narrower than 2x2 repeats cells, which changes no result."""
+WORK_PER_THREAD = 400_000
+"""Multiply-adds in a step's forward pass; with fewer, a thread costs more than it saves."""
 _BLOCK_FLOATS = 7000
 """A block of a gradient this large stays in the first-level cache."""
 
@@ -242,8 +244,11 @@ class Layout:
     def _cut_blocks(self) -> Array:
         blocks = []
         for number, layer in enumerate(self.layers):
-            count, threads = layer["inputs"] + 1, self._sizes.threads
-            pieces = round_up(math.ceil(count * layer["stride"] / _BLOCK_FLOATS), threads)
+            count = layer["inputs"] + 1
+            floats = count * layer["stride"]
+            useful = floats * self._sizes.batch_rows // WORK_PER_THREAD
+            threads = max(1, min(self._sizes.threads, useful))
+            pieces = round_up(math.ceil(floats / _BLOCK_FLOATS), threads)
             rows = round_up(math.ceil(count / pieces), TILE_ROWS)
             starts = enumerate(range(0, count, rows))
             blocks += [(number, index, start, min(start + rows, count)) for index, start in starts]

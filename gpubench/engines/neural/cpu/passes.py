@@ -15,7 +15,7 @@ from gpubench.engines.neural.cpu.dense import activate, differentiate
 from gpubench.engines.neural.cpu.layout import RELU, WINDOW, Net, Record
 from gpubench.engines.neural.cpu.machine import prefetch
 from gpubench.engines.neural.cpu.product import Operand, clear, multiply
-from gpubench.engines.simd import LANES, load, store
+from gpubench.engines.simd import LANES, load, store, total, zeros
 from gpubench.protocol import Array
 
 
@@ -34,15 +34,23 @@ def first_row(buffer: Record, shape: Record, share: Share) -> int:
 
 
 @routine
-def copy_row(x: Array, row: int, following: int, scratch: Array, target: int) -> None:
-    """Copy a row of the data into the input buffer, while the `following` one is fetched."""
+def copy_row(x: Array, row: int, following: int, scratch: Array, target: int) -> float:
+    """Copy a row of the data into the input buffer, while the `following` one is fetched.
+
+    Gives 0, or NaN if a value is not finite. That saves the caller a pass over the data.
+    """
     features = x.shape[1]
     whole = features - features % LANES
+    taint = zeros(x, LANES)
     for column in range(0, whole, LANES):
         prefetch(x, following * features + column)
-        store(scratch, target + column, load(x, row * features + column, LANES))
+        values = load(x, row * features + column, LANES)
+        store(scratch, target + column, values)
+        taint += values * 0
     for column in range(whole, features):
-        store(scratch, target + column, load(x, row * features + column, 1))
+        scratch[target + column] = x[row, column]
+        taint += x[row, column] * 0
+    return total(taint)  # type: ignore[no-any-return]
 
 
 @routine

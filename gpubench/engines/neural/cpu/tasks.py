@@ -165,12 +165,13 @@ def infer(net: Net, x: Array, logits: Array) -> None:
     inputs, outputs = net.buffers[0], net.buffers[shape.layers]
     for first in range(0, len(x), shape.task_rows):
         share = Share(np.int64(0), first, min(shape.task_rows, len(x) - first))
+        taint = np.float32(0)
         for row in range(share.count):
             target = inputs.values + row * inputs.stride
-            copy_row(x, first + row, first + row + 1, net.scratch, target)
+            taint += copy_row(x, first + row, first + row + 1, net.scratch, target)
         forward_convolutions(net, share)
         forward_dense(net, share, np.bool_(False))
         for row in range(share.count):
             for column in range(logits.shape[1]):
                 place = outputs.values + row * outputs.stride + column
-                logits[first + row, column] = at(net.scratch, place)
+                logits[first + row, column] = at(net.scratch, place) + taint

@@ -41,11 +41,13 @@ def fit(
 
 
 def logits(network: Network, x: Any, device: str, observer: Observer) -> Array:
+    """If a value of `x` is not finite, neither are its row's logits."""
     with observer.transfer():
         rows = upload(x, device)
         layout = FlatLayout(network.architecture, rows.device)
         flat = layout.upload(network)
-    scores = _logits(layout, flat, rows)
+    lowest, highest = rows.aminmax(dim=1, keepdim=True)
+    scores = _logits(layout, flat, rows) + (lowest * 0 + highest * 0)
     with observer.transfer():
         return scores.cpu().numpy()
 
@@ -58,7 +60,7 @@ def _logits(layout: FlatLayout, flat: Tensor, rows: Tensor) -> Tensor:
 
 def _widest_activation(architecture: Architecture) -> int:
     maps = [math.prod(conv.input_shape[:2]) * conv.channels for conv in architecture.convolutions]
-    return max(architecture.n_classes, *architecture.layers.hidden_layer_sizes, *maps, 1)
+    return max([architecture.n_classes, *architecture.layers.hidden_layer_sizes, *maps])
 
 
 def compute_dtype(architecture: Architecture, device: torch.device) -> torch.dtype:
