@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from gpubench.data.dataset import Dataset
 from gpubench.data.loading import load
 from gpubench.data.subsets import subset
 from gpubench.errors import InputError, StorageError, UnavailableError
-from gpubench.harness import parameters, plan, session, suitability
+from gpubench.harness import parameters, plan, request, session
 from gpubench.harness.jobs import Job, Method
 from gpubench.harness.scheduler import Executor, run_locally
 from gpubench.paper import study
@@ -30,7 +29,7 @@ from gpubench.report.study_terminal import print_run
 from gpubench.report.terminal import print_line
 from gpubench.results import store
 from gpubench.results.benchmark_json import write_benchmark_json
-from gpubench.results.schema import Record
+from gpubench.results.schema import Record, Trial
 from gpubench.results.summary import Row, has_failures, summarize
 
 __all__ = ["Results", "execute", "load", "make", "paper", "run"]
@@ -96,18 +95,27 @@ def make(
 
 
 def run(
-    models: str | Sequence[Any] | None = None,
+    models: object = None,
     *,
-    data: object = "mnist",
+    suite: Folder | None = None,
+    data: object = None,
+    test_data: object = None,
+    label: str | int | None = None,
+    drop: str | Sequence[str] | None = None,
+    group: str | None = None,
+    image_shape: str | Sequence[int] | None = None,
+    scale: str | None = None,
     backends: str | Sequence[str] | None = None,
-    device: str = "auto",
+    device: str | None = None,
     train_sizes: int | Sequence[int] | None = None,
     params: Mapping[str, Any] | None = None,
-    repeats: int = 5,
-    seed: int = 0,
+    repeats: int | None = None,
+    seed: int | None = None,
     threads: int | None = None,
     timeout: float | None = None,
     target_accuracy: float | None = None,
+    cluster: str | None = None,
+    dry_run: bool = False,
     out: Folder | None = None,
     resume: bool = False,
     quiet: bool = False,
@@ -116,46 +124,63 @@ def run(
     """Measure each model on each back end and device, as `gpubench run` does.
 
     Args:
-        models: Names of recipes. By default svm, rf, bp and cnn.
-        data: What `load` returned, or anything that it reads.
+        models: Names of recipes, by default svm, rf, bp and cnn; and your own estimators, torch
+            modules and factories, as objects or as `file.py:factory`. A mapping names them.
+        suite: A TOML file of grids. The other arguments replace its keys.
+        data: What `load` returned, or anything that it reads. By default MNIST.
+        test_data, label, drop, group, image_shape, scale: As for `load`.
         backends: Names, or `all`. By default `native`, and on a GPU cuml and torch too.
-        device: `auto` (the GPU, if there is one, and the CPU), `cpu`, `cuda` or `mps`.
+        device: `auto` (the default: the GPU, if there is one, and the CPU), `cpu`, `cuda` or `mps`.
         train_sizes: Fit on seeded, stratified, nested subsets of these sizes.
         params: Changes to the recipes, as `{"svm.C": 10}`.
-        repeats: Trials of each case. Repeat i uses the seed `seed + i`.
+        repeats: Trials of each case, by default 5. Repeat i uses the seed `seed + i`.
         threads: CPU threads of each case. By default all usable cores.
         timeout: Seconds after which a trial is given up, and its case with it.
         target_accuracy: Also record when each network first reaches this test accuracy.
+        cluster: The address of a Dask scheduler, whose workers then run the cases.
+        dry_run: Run and write nothing, and return each case as skipped.
         out: The results folder. By default a new one under gpubench-results.
         resume: Run only the trials that `out` still lacks.
         quiet: Print no progress.
         command: Stored as the way to repeat the run. By default this call.
     """
-    method = Method(repeats, timeout, target_accuracy=target_accuracy)
-    selection = plan.Selection(
-        plan.DEFAULT_MODELS if models is None else _listed(models),
-        None if backends is None else _listed(backends),
-        _listed(device),
-        None if train_sizes is None else _listed(train_sizes),
-        params or {},
-        threads,
-        seed,
-    )
-    plan.check(selection)
-    check_folder(out, resume)
-    dataset = data if isinstance(data, Dataset) else load(data, seed=seed)
-    suitability.check_data(dataset)
-    jobs = plan.plan(selection, dataset)
-    return execute(
-        jobs,
-        dataset,
-        method,
-        out=out,
-        resume=resume,
-        quiet=quiet,
-        command=command or _as_call(selection, method, dataset),
-        notices=[plan.fallback_notice(selection.devices)],
-    )
+    arguments = {
+        name: value
+        for name, value in locals().items()
+        if value is not None and name not in ("dry_run", "out", "resume", "quiet", "command")
+    }
+    asked = request.read(arguments)
+    if not dry_run:
+        check_folder(out, resume)
+    with request.site(cluster) as site:
+        planned = request.prepare(asked, site)
+        command = command or _call_text("gpubench.run", request.shown(arguments, planned.data))
+        if dry_run:
+            return _dry_run(planned, asked.method, command, quiet)
+        return execute(
+            planned.jobs,
+            planned.data,
+            asked.method,
+            out=out,
+            resume=resume,
+            quiet=quiet,
+            command=command,
+            notices=planned.notices,
+            executor=site.run,
+            machine=planned.environment,
+        )
+
+
+def _dry_run(planned: request.Planned, method: Method, command: str, quiet: bool) -> Results:
+    plan.require_work(planned.jobs)
+    _announce(planned.notices, planned.data, Console(stderr=True, quiet=quiet, soft_wrap=True))
+    info = session.describe(planned.jobs, planned.data, method, command)
+    return Results(Path(), info, [Trial(job.case, 0, "skipped", job.skip) for job in planned.jobs])
+
+
+def _announce(notices: Sequence[str | None], data: Dataset, console: Console) -> None:
+    for line in filter(None, (*notices, *data.notes)):
+        print_line(console, line)
 
 
 def paper(
@@ -185,8 +210,10 @@ def paper(
     if backends is None and full:
         backends = "all"
     method = Method(repeats, timeout, scored_rows=None, target_accuracy=target_accuracy)
-    chosen = None if backends is None else _listed(backends)
-    selection = plan.Selection(list(ENTRIES), chosen, _listed(device), threads=threads, seed=seed)
+    chosen = None if backends is None else request.listed(backends)
+    selection = plan.Selection(
+        list(ENTRIES), chosen, request.listed(device), threads=threads, seed=seed
+    )
     plan.check(selection)
     check_folder(out, resume)
     data = load("mnist")
@@ -227,19 +254,21 @@ def execute(
     quiet: bool = False,
     notices: Sequence[str | None] = (),
     executor: Executor = run_locally,
+    machine: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Results:
     """Run planned jobs, store each trial as it finishes, and write what is derived from them."""
     plan.require_work(jobs)
     check_folder(out, resume)
     info = session.describe(jobs, data, method, command)
+    if machine is not None:  # On a cluster the client is not what is measured.
+        info = replace(info, environment=machine)
     info = replace(info, settings={**(settings or {}), **info.settings})
     folder = session.new_folder() if out is None else Path(out)
     console = Console(stderr=True, quiet=quiet, soft_wrap=True)
     with store.writing(folder, resume=resume) as writer, _keeping(folder):
         groups = session.begin(writer, info, jobs, method.repeats)
-        for line in filter(None, (*notices, *data.notes)):
-            print_line(console, line)
+        _announce(notices, data, console)
         session.carry_out(groups, data, method, executor, writer, quiet)
         record = store.read(folder)
         _derive(record, data)
@@ -265,29 +294,6 @@ def _keeping(folder: Path) -> Iterator[None]:
     except (KeyboardInterrupt, SystemExit):
         print(f"Stopped. {kept}", file=sys.stderr)
         raise
-
-
-def _listed(given: Any) -> list[Any]:
-    if isinstance(given, str):
-        return [name.strip() for name in given.split(",")]
-    return [given] if isinstance(given, Integral | Estimator) else list(given)
-
-
-def _as_call(selection: plan.Selection, method: Method, data: Dataset) -> str:
-    arguments = {
-        "models": [m if isinstance(m, str) else m.recipe.name for m in selection.models],
-        "data": data.name,
-        "backends": selection.backends,
-        "device": ",".join(selection.devices),
-        "train_sizes": selection.train_sizes,
-        "params": selection.params or None,
-        "repeats": method.repeats,
-        "seed": selection.seed,
-        "threads": selection.threads,
-        "timeout": method.timeout,
-        "target_accuracy": method.target_accuracy,
-    }
-    return _call_text("gpubench.run", arguments)
 
 
 def _call_text(function: str, arguments: Mapping[str, Any]) -> str:

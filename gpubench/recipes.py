@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Family = Literal["svm", "rf", "bp", "cnn"]
+Family = Literal["svm", "rf", "bp", "cnn", "custom"]
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,22 @@
 """`gpubench run`."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from gpubench.cli import options
+from gpubench.cli import data_options, options
 
 Models = Annotated[
     list[str] | None,
-    Option("--model", metavar="NAME,..", help="The recipes to run. [default: svm,rf,bp,cnn]"),
+    Option(
+        "--model",
+        metavar="NAME,..",
+        help="Recipes, or your own as file.py:factory or package.module:factory. "
+        "[default: svm,rf,bp,cnn]",
+    ),
 ]
-Data = Annotated[str, Option("--data", metavar="NAME|PATH", help="The data set.")]
 TrainSizes = Annotated[
     list[str] | None,
     Option(
@@ -28,10 +32,18 @@ Assignments = Annotated[
 
 
 def run(
+    context: typer.Context,
+    suite: data_options.Suite = None,
     model: Models = None,
     backend: options.Backends = None,
     device: options.Device = "auto",
-    data: Data = "mnist",
+    data: data_options.Data = None,
+    test_data: data_options.TestData = None,
+    label: data_options.Label = None,
+    drop: data_options.Drop = None,
+    group: data_options.Group = None,
+    image_shape: data_options.ImageShape = None,
+    scale: data_options.Scale = None,
     train_size: TrainSizes = None,
     assignments: Assignments = None,
     repeats: options.Repeats = 5,
@@ -39,6 +51,8 @@ def run(
     threads: options.Threads = None,
     timeout: options.Timeout = None,
     target_accuracy: options.TargetAccuracy = None,
+    cluster: data_options.Cluster = None,
+    dry_run: data_options.DryRun = False,
     out: options.Out = None,
     resume: options.Resume = False,
     as_json: options.Json = False,
@@ -47,26 +61,43 @@ def run(
     from rich.console import Console
 
     from gpubench import api
+    from gpubench.report.listing import print_cases
     from gpubench.report.terminal import print_summary
+
+    def given(name: str) -> Any:
+        """None for an option that was left at its default, which a suite may then set."""
+        source = context.get_parameter_source(name)
+        return context.params[name] if source and source.name == "COMMANDLINE" else None
 
     results = api.run(
         models=options.names(model),
+        suite=suite,
         data=data,
+        test_data=test_data,
+        label=label,
+        drop=options.names(drop),
+        group=group,
+        image_shape=image_shape,
+        scale=scale,
         backends=options.names(backend),
-        device=device,
+        device=given("device"),
         train_sizes=options.integers("--train-size", train_size),
         params=options.assignments(assignments),
-        repeats=repeats,
-        seed=seed,
+        repeats=given("repeats"),
+        seed=given("seed"),
         threads=threads,
         timeout=timeout,
         target_accuracy=target_accuracy,
+        cluster=cluster,
+        dry_run=dry_run,
         out=out,
         resume=resume,
         command=options.command_line(),
     )
     if as_json:
         typer.echo(json.dumps(results.to_dicts(), indent=2))
+    elif dry_run:
+        print_cases(results.trials, results.info.settings["repeats"], Console(soft_wrap=True))
     else:
         print_summary(results.rows, Console())
     raise typer.Exit(int(results.failed))

@@ -98,10 +98,12 @@ def _parse(rows: Any, layout: Layout, has_quotes: bool, decimal: str) -> Any:
 
 def _has_decimal_commas(content: bytes, start: int, delimiter: str) -> bool:
     """Outside semicolon files `1,200` may mean twelve hundred, so it is no evidence."""
-    if delimiter == "," and b'"' not in content:
-        return False
+    if delimiter == ",":
+        # Only a quoted cell can hold a comma, and a search that starts at quotes is quick.
+        quoted = rb'"[+-]?(?:0,\d+|\d+,(?:\d\d?|\d{4,}))(?:[eE][+-]?\d+)?"'
+        return re.compile(quoted).search(content, start) is not None
     digits = r"\d+" if delimiter == ";" else r"(?:(?<=\D0,)\d+|\d\d?|\d{4,})"
-    end = '"' if delimiter == "," else rf'"? *(?:[{delimiter}\r\n]|$)'
+    end = rf'"? *(?:[{delimiter}\r\n]|$)'
     pattern = re.compile(rf",(?<=\d,){digits}(?:[eE][+-]?\d+)?{end}".encode())
     return pattern.search(content, start) is not None
 

@@ -35,6 +35,9 @@ class Listener:
     def progress(self, done: int, total: int) -> None:
         """The fit under way has finished `done` of `total` steps."""
 
+    def tick(self) -> None:
+        """Called now and then during a warm-up or a trial. Raise to give the group up."""
+
 
 Executor = Callable[[Sequence[Group], Dataset, Method, Listener], Iterator[Trial]]
 """A generator that runs groups somewhere, and yields each trial as it finishes."""
@@ -148,7 +151,7 @@ class _Runner:
         self._listener.stage(case, "warming up")
         compiles = case.backend == "native" or case.device != "cpu"
         grace = _COMPILE_GRACE_SECONDS if compiles else _WARMUP_GRACE_SECONDS
-        warmup = self._ask("warm_up", timeout=self._limit(grace))
+        warmup = self._ask("warm_up", timeout=self._limit(grace), on_tick=self._listener.tick)
         self._environment = self._ask("environment")
         self._ask("release")
         return {"startup_seconds": startup, "warmup_seconds": warmup}
@@ -158,12 +161,17 @@ class _Runner:
         case = self._job.case
         self._listener.stage(case, f"trial {repeat + 1} of {self._method.repeats}")
         meters = Meters(self._pid, case.threads, self._environment.get("gpu_uuid"))
+
+        def tick() -> None:
+            meters.sample()
+            self._listener.tick()
+
         measured: Measured = self._ask(
             "trial",
             repeat,
             timeout=self._method.timeout,
             on_progress=self._listener.progress,
-            on_tick=meters.sample,
+            on_tick=tick,
         )
         trial = replace(measured.trial, **meters.readings(gpu_workers))
         if measured.paused_seconds:
