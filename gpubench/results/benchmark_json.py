@@ -34,19 +34,27 @@ def write_benchmark_json(record: Record) -> Path:
     return path
 
 
+def entry_fields(row: Row, step: str) -> dict[str, Any]:
+    """What describes the `fit` or `predict` of a case, here and in the pytest plug-in."""
+    case, fields = row.case, json_row(row)
+    return {
+        "group": f"{step} {row.label} {case.dataset}-{case.n_train}",
+        "param": f"{row.label}-{case.backend}-{case.device}-{case.dataset}-{case.n_train}",
+        "params": {name: fields.pop(name) for name in _PARAMS},
+        "extra_info": {name: value for name, value in fields.items() if value is not None},
+    }
+
+
 def _entry(row: Row, step: str, seconds: Sequence[float]) -> dict[str, Any]:
     stats = Stats()
     for duration in seconds:
         stats.update(duration)
-    case, fields = row.case, json_row(row)
-    param = f"{row.label}-{case.backend}-{case.device}-{case.dataset}-{case.n_train}"
+    fields = entry_fields(row, step)
+    name = f"{step}[{fields['param']}]"
     return {
-        "group": f"{step} {row.label} {case.dataset}-{case.n_train}",
-        "name": f"{step}[{param}]",
-        "fullname": f"gpubench::{step}[{param}]",
-        "params": {name: fields.pop(name) for name in _PARAMS},
-        "param": param,
-        "extra_info": {name: value for name, value in fields.items() if value is not None},
+        "name": name,
+        "fullname": f"gpubench::{name}",
+        **fields,
         "options": {"timer": "perf_counter", "min_rounds": len(seconds), "warmup": True},
         "stats": {**stats.as_dict(), "data": list(seconds), "iterations": 1},
     }
