@@ -2,8 +2,9 @@
 
 import math
 import sys
+from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -18,6 +19,9 @@ from gpubench.errors import InputError
 from gpubench.estimators.base import Classifier, shared_constraints
 from gpubench.protocol import Array, current_observer
 
+if TYPE_CHECKING:
+    from gpubench.engines.forest.cuda.traversal import Predictor as CudaPredictor
+
 _POSITIVE = Interval(Integral, 1, None, closed="left")
 _FRACTION = Interval(RealNotInt, 0, 1, closed="right")
 
@@ -29,6 +33,7 @@ class RandomForestClassifier(Classifier):
     also be "gain_ratio". A `random_state` gives the same forest on any number of threads.
     """
 
+    _needs_triton = True
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_estimators": [_POSITIVE],
         "criterion": [StrOptions(set(CRITERIA))],
@@ -91,7 +96,13 @@ class RandomForestClassifier(Classifier):
                 2**63, size=self.n_estimators, dtype="i8"
             ),
         )
-        self._forest = cpu.fit(rows, problem, self._threads, current_observer())
+        vars(self).pop("_cuda_predictor", None)
+        if self.device == "cuda":
+            from gpubench.engines.forest.cuda import engine
+
+            self._forest = engine.fit(rows, problem, current_observer())
+        else:
+            self._forest = cpu.fit(rows, problem, self._threads, current_observer())
         self.n_classes_ = len(self.classes_)
         return self
 
@@ -138,11 +149,24 @@ class RandomForestClassifier(Classifier):
 
     def predict_proba(self, X: Any) -> Array:
         rows = self._test_rows(X)
+        if self._predict_device == "cuda":
+            return self._cuda_predictor.class_shares(rows, current_observer())
         return class_shares(self._forest, rows, self._threads)
 
     def predict(self, X: Any) -> Array:
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
+
+    @cached_property
+    def _cuda_predictor(self) -> "CudaPredictor":
+        from gpubench.engines.forest.cuda import traversal
+
+        return traversal.Predictor(self._forest)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Without its copy on the card, the forest loads on any machine.
+        state = super().__getstate__()
+        return {key: value for key, value in state.items() if key != "_cuda_predictor"}
 
     @property
     def feature_importances_(self) -> Array:

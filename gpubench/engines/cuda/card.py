@@ -51,10 +51,10 @@ def device_for(rows: AnyArray) -> torch.device:
     return torch.device("cuda", torch.cuda.current_device())
 
 
-def row_batches(rows: Tensor) -> list[slice]:
-    """Runs of rows short enough that a few float64 temporaries of their size are cheap."""
-    size = max(1, _BATCH_VALUES // rows.shape[1])
-    return [slice(start, start + size) for start in range(0, len(rows), size)]
+def batches(count: int, width: int) -> list[slice]:
+    """Runs of `count` rows of `width` values, short enough for a few float64 temporaries."""
+    size = max(1, _BATCH_VALUES // width)
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def round_up(count: int, multiple: int) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gpubench.engines.cuda.card import row_batches
+from gpubench.engines.cuda.card import batches
 from gpubench.engines.grid import LEVELS, Grid, fit_grid
 
 _SAMPLE_SIZE = 1 << 16
@@ -25,7 +25,7 @@ def encode(grid: Grid, rows: Tensor) -> tuple[Tensor, Tensor]:
     """The uint8 codes of `rows`, and some of their values that are not on the grid, if any."""
     table = torch.tensor(grid.values, device=rows.device)
     codes = torch.empty_like(rows, dtype=torch.uint8)
-    for batch in row_batches(rows):
+    for batch in batches(*rows.shape):
         values = rows[batch].double()
         levels = (values - grid.offset).div_(grid.step).round_().clamp_(0, LEVELS - 1).int()
         codes[batch] = levels

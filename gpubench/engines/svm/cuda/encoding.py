@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from gpubench.engines.cuda.card import round_up, row_batches
+from gpubench.engines.cuda.card import batches, round_up
 from gpubench.engines.cuda.grid import find_grid
 from gpubench.engines.grid import Grid
 from gpubench.engines.svm.encoding import MAX_INTEGER_FEATURES, float32_suffices
@@ -60,7 +60,7 @@ def float_encoding(kernel: Kernel, rows: Tensor, largest_beta: float) -> tuple[T
         sample = rows[:: len(rows) // 64 + 1].sort(dim=0).values
         origin = sample[len(sample) // 2]
     norms = torch.cat(
-        [(rows[part].double() - origin).square().sum(1) for part in row_batches(rows)]
+        [(rows[part].double() - origin).square().sum(1) for part in batches(*rows.shape)]
     )
     single = float32_suffices(kernel, norms.cpu().numpy(), largest_beta)
     origin = origin.float() if single and origin.float().isfinite().all() else origin.double()
@@ -71,7 +71,7 @@ def encode_floats(kernel: Kernel, origin: Tensor, rows: Tensor) -> Encoded:
     """`origin` is subtracted from the rows, and its dtype is that of the words."""
     count, features = rows.shape
     words = origin.new_zeros(count, round_up(features, WIDTH_MULTIPLE))
-    for batch in row_batches(rows):
+    for batch in batches(*rows.shape):
         words[batch, :features] = rows[batch] - origin
     if kernel.name == "rbf":
         terms = _row_sums(words, torch.float64, squared=True).to(words.dtype)
@@ -87,5 +87,5 @@ def _encoded(kernel: Kernel, words: Tensor, terms: Tensor, scale: float) -> Enco
 
 
 def _row_sums(words: Tensor, dtype: torch.dtype, squared: bool) -> Tensor:
-    parts = (words[batch].to(dtype) for batch in row_batches(words))
+    parts = (words[batch].to(dtype) for batch in batches(*words.shape))
     return torch.cat([(part * part if squared else part).sum(1, dtype=dtype) for part in parts])

@@ -18,7 +18,7 @@ ROW_MULTIPLE = 128
 """Lists of rows are padded to a multiple of this, which every tile's side divides."""
 
 _TILINGS = {
-    torch.int8: {"ROWS": 128, "COLUMNS": 64, "DEPTH": 64, "num_warps": 4, "num_stages": 4},
+    torch.int8: {"ROWS": 128, "COLUMNS": 64, "DEPTH": 64, "num_warps": 8, "num_stages": 4},
     torch.float32: {"ROWS": 64, "COLUMNS": 64, "DEPTH": 16, "num_warps": 4, "num_stages": 3},
     torch.float64: {"ROWS": 64, "COLUMNS": 32, "DEPTH": 16, "num_warps": 4, "num_stages": 2},
 }

@@ -1,0 +1,1 @@
+"""The forest on an NVIDIA GPU: all trees at once, level by level, in torch and Triton."""
