@@ -3,7 +3,6 @@
 import sys
 import warnings
 from collections.abc import Callable
-from functools import cached_property
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -26,7 +25,17 @@ if TYPE_CHECKING:
 MAX_CLASSES = 1000
 """Time and memory grow with the number of pairs of classes."""
 _BATCH_VALUES = 1 << 23
-_PREDICTORS = ("_predictor", "_cuda_predictor")
+
+
+class _Predictors:
+    """A model's vectors packed for each device, on first use."""
+
+    on_cpu: cpu.Predictor | None = None
+    on_cuda: "CudaPredictor | None" = None
+
+    def __reduce__(self) -> tuple[type["_Predictors"], tuple[()]]:
+        # They fit this machine's registers, or sit on its card.
+        return _Predictors, ()
 
 
 class SVC(Classifier):
@@ -100,8 +109,7 @@ class SVC(Classifier):
             sys.maxsize if self.max_iter == -1 else int(self.max_iter),
             int(self.cache_size * 2**20),
         )
-        for name in _PREDICTORS:
-            vars(self).pop(name, None)
+        self._predictors = _Predictors()
         if self.device == "cuda":
             from gpubench.engines.svm.cuda import engine
 
@@ -125,7 +133,7 @@ class SVC(Classifier):
         weights = self.class_weight_[labels] * self._sample_weights(sample_weight, labels)
         weightless = self.classes_[np.bincount(labels, weights) <= 0]
         if len(weightless):
-            raise InputError(f"Class {weightless[0]} has no row with a positive weight.")
+            raise InputError(f"No row of class {weightless[0]} has a positive weight.")
         # An infinite C is a hard margin; the product must not turn a zero weight into NaN.
         return np.multiply(weights, self.C, out=weights, where=weights > 0)  # type: ignore[no-any-return]
 
@@ -165,9 +173,14 @@ class SVC(Classifier):
         return np.concatenate([reduce(self._decisions(batch)) for batch in batches])
 
     def _decisions(self, rows: Rows) -> Array:
+        packed = self._predictors
         if self._predict_device == "cuda":
-            return self._cuda_predictor.decisions(rows, current_observer())
-        return self._predictor.decisions(rows, self._threads)
+            from gpubench.engines.svm.cuda import engine
+
+            packed.on_cuda = packed.on_cuda or engine.Predictor(self._model)
+            return packed.on_cuda.decisions(rows, current_observer())
+        packed.on_cpu = packed.on_cpu or cpu.Predictor(self._model)
+        return packed.on_cpu.decisions(rows, self._threads)
 
     def _votes(self, decisions: Array) -> Array:
         count = len(self.classes_)
@@ -181,22 +194,6 @@ class SVC(Classifier):
 
     def _one_against_rest(self, decisions: Array) -> Array:
         return _ovr_decision_function(decisions < 0, -decisions, len(self.classes_))  # type: ignore[no-any-return]
-
-    @cached_property
-    def _predictor(self) -> cpu.Predictor:
-        return cpu.Predictor(self._model)
-
-    @cached_property
-    def _cuda_predictor(self) -> "CudaPredictor":
-        from gpubench.engines.svm.cuda import engine
-
-        return engine.Predictor(self._model)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # The packed vectors fit this machine's registers, or sit on its card.
-        return {
-            key: value for key, value in super().__getstate__().items() if key not in _PREDICTORS
-        }
 
     @property
     def _sign(self) -> int:

@@ -100,7 +100,7 @@ def _winner(best: tuple[Vector, ...]) -> tuple[float, int, float]:
 def search_rows(
     node: Node, values: Array, base: int, low: int, high: int
 ) -> tuple[float, int, float]:
-    """Try each row's own code, comparing all rows with it: quadratic, but with nothing to set up."""
+    """Compare all rows with each row's own code: quadratic, but with nothing to set up."""
     zero = simd.zeros(node.weights, WIDTH)
     best = zero + np.inf, simd.zeros(values, WIDTH), zero
     for start in range(base, base + node.count, WIDTH):

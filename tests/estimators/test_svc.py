@@ -1,0 +1,166 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn import svm
+from sklearn.datasets import make_classification
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import rbf_kernel
+
+import gpubench
+from gpubench import SVC
+
+
+@pytest.fixture(scope="module")
+def digits():
+    data = gpubench.load("mnist")
+    return data.x_train[:2800], data.y_train[:2800], data.x_test[:2000]
+
+
+def blobs(rows, classes=3, seed=0, **options):
+    x, y = make_classification(
+        rows + 1000, 13, n_informative=6, n_classes=classes, random_state=seed, **options
+    )
+    return x[:rows], y[:rows], x[rows:]
+
+
+def assert_matches_libsvm(x, y, test, sample_weight=None, atol=5e-3, **params):
+    ours = SVC(**params).fit(x, y, sample_weight)
+    params.pop("cache_size", None)
+    theirs = svm.SVC(**params).fit(x, y, sample_weight)
+    assert np.mean(ours.predict(test) == theirs.predict(test)) >= 0.999
+    for model in ours, theirs:
+        model.decision_function_shape = "ovo"
+    expected = theirs.decision_function(test[:200])
+    np.testing.assert_allclose(ours.decision_function(test[:200]), expected, atol=atol, rtol=atol)
+    return ours, theirs
+
+
+@pytest.mark.parametrize("C", [1, 1000])
+def test_agrees_with_libsvm_on_8_bit_images(digits, C):
+    assert_matches_libsvm(*digits, C=C, gamma="auto")
+
+
+def test_agrees_with_libsvm_on_standardised_images(digits):
+    x, y, test = digits
+    mean, spread = x.mean(axis=0), x.std(axis=0) + 1e-3
+    assert_matches_libsvm((x[:1500] - mean) / spread, y[:1500], (test - mean) / spread, C=10)
+
+
+@pytest.mark.parametrize("eight_bit", [False, True])
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"kernel": "rbf", "C": 30},
+        {"kernel": "linear", "C": 0.05},
+        {"kernel": "poly", "degree": 3, "coef0": 0.5},
+        {"kernel": "poly", "degree": 2, "gamma": 0.03, "class_weight": "balanced"},
+    ],
+    ids=lambda params: params["kernel"],
+)
+def test_agrees_with_libsvm_for_each_kernel(params, classes, eight_bit):
+    x, y, test = blobs(1301, classes, weights=[0.15] * (classes - 1))
+    if eight_bit:
+        x, test = (np.rint(rows.clip(-4, 4) * 16) / 16 + 1 for rows in (x, test))
+    assert_matches_libsvm(x, y, test, tol=1e-5, **params)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_agrees_with_libsvm_on_random_weighted_problems(seed):
+    rng = np.random.default_rng(seed)
+    x, y, test = blobs(rng.integers(40, 1200), rng.integers(2, 6), seed, flip_y=rng.random() / 2)
+    weights = rng.uniform(0.1, 3, len(y))
+    params = {"C": 10 ** rng.uniform(-1, 2), "gamma": 10 ** rng.uniform(-2.5, -0.5)}
+    assert_matches_libsvm(x, y, test, weights, tol=1e-5, class_weight={0: 2.5}, **params)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_fitted_attributes_mean_what_they_do_in_scikit_learn(classes):
+    x, y, test = blobs(150, classes)
+    ours, theirs = assert_matches_libsvm(x, y, test, kernel="linear", C=0.1, tol=1e-8)
+    for name in "support_", "support_vectors_", "n_support_", "dual_coef_", "intercept_", "coef_":
+        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-3)
+    for model in ours, theirs:
+        model.set_params(decision_function_shape="ovr", break_ties=True)
+    np.testing.assert_array_equal(ours.predict(test), theirs.predict(test))
+
+
+def test_stops_on_libsvms_test_when_free_vectors_outnumber_the_working_set():
+    x, y, _ = blobs(3000, 2, flip_y=0.5)
+    model = SVC(C=50, gamma=0.5, tol=1e-3).fit(x, y)
+    beta, sign = np.zeros(len(y)), 2.0 * y - 1
+    beta[model.support_] = model.dual_coef_[0]
+    gradient = sign - rbf_kernel(x, gamma=0.5) @ beta
+    up, low = beta < np.maximum(50 * sign, 0), beta > np.minimum(50 * sign, 0)
+    assert np.sum(up & low) > 2500
+    assert gradient[up].max() - gradient[low].min() < 1.05e-3
+    assert abs(beta.sum()) < 1e-8
+
+
+@pytest.mark.parametrize("megabytes", [1e-6, 0.05, 0.7])
+def test_a_small_cache_gives_the_same_model(megabytes):
+    assert_matches_libsvm(*blobs(1500, 2, flip_y=0.3), C=5, tol=1e-5, cache_size=megabytes)
+
+
+@pytest.mark.parametrize("classes", [2, 6])
+def test_threads_give_the_same_model(classes):
+    x, y, test = blobs(4000, classes)
+    one, three = (SVC(n_jobs=jobs).fit(x, y).decision_function(test) for jobs in (1, 3))
+    np.testing.assert_allclose(one, three, atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_far_apart_clusters_lose_no_precision(dtype):
+    x, y, test = blobs(700, 2)
+    x[::2, 0] += 3e4
+    test[::2, 0] += 3e4
+    assert_matches_libsvm(x.astype(dtype), y, test.astype(dtype), gamma=0.05, tol=1e-5)
+
+
+def test_test_rows_off_the_training_grid_are_not_rounded_onto_it(digits):
+    x, y, test = digits
+    assert_matches_libsvm(x[:400], y[:400], 1.3 * test[:500] - 0.0007, tol=1e-5)
+
+
+def test_rows_without_weight_take_no_part():
+    x, y, test = blobs(900)
+    kept = np.arange(900) % 3 > 0
+    weighted = SVC(gamma=0.1).fit(x, y, sample_weight=kept)
+    alone = SVC(gamma=0.1).fit(x[kept], y[kept])
+    np.testing.assert_allclose(
+        weighted.decision_function(test), alone.decision_function(test), atol=5e-3
+    )
+    np.testing.assert_array_equal(x[weighted.support_], weighted.support_vectors_)
+
+
+@pytest.mark.parametrize("rows", [20, 1200])
+def test_identical_rows_with_both_labels_converge(rows):
+    x, y = np.ones((rows, 3)), np.arange(rows) % 4 == 0
+    assert_matches_libsvm(x, y, x)
+
+
+def test_a_refit_or_a_pickle_keeps_no_packed_vectors():
+    x, y, test = blobs(200)
+    model = SVC().fit(x, y)
+    size, before = len(pickle.dumps(model)), model.predict(test)
+    assert len(pickle.dumps(model)) == size
+    assert np.mean(model.fit(x, 2 - y).predict(test) == 2 - before) > 0.97
+
+
+@pytest.mark.parametrize("rows", [100, 2000])
+def test_warns_when_stopped_early(rows):
+    with pytest.warns(ConvergenceWarning):
+        assert SVC(max_iter=5).fit(*blobs(rows)[:2]).n_iter_.tolist() == [5, 5, 5]
+
+
+@pytest.mark.parametrize("rows", [100, 2000])
+def test_an_overflowing_kernel_is_an_error(rows):
+    with pytest.raises(ValueError, match="overflow"):
+        SVC(kernel="poly", degree=40, gamma=100).fit(*blobs(rows)[:2])
+
+
+def test_a_class_without_weight_is_named():
+    x, y, _ = blobs(60)
+    with pytest.raises(ValueError, match="No row of class 1"):
+        SVC().fit(x, y, sample_weight=y != 1)
