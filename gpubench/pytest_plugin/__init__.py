@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from gpubench.pytest_plugin.fixture import EstimatorBenchmark
     from gpubench.pytest_plugin.ledger import Ledger
 
+_RAN_TO_ITS_END = (
+    pytest.ExitCode.OK,
+    pytest.ExitCode.TESTS_FAILED,
+    pytest.ExitCode.NO_TESTS_COLLECTED,
+)
 _LEDGER: pytest.StashKey[Ledger] = pytest.StashKey()
 _BASELINES = pytest.StashKey[Baselines]()
 _FAILURES = pytest.StashKey[list[str]]()
@@ -42,9 +47,10 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 def pytest_sessionfinish(session: pytest.Session) -> None:
     config = session.config
     baselines, ledger = config.stash.get(_BASELINES, None), config.stash.get(_LEDGER, None)
-    ran_to_its_end = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-    if not baselines or not baselines.gating or not ran_to_its_end:
+    if not baselines or not baselines.gating or session.exitstatus not in _RAN_TO_ITS_END:
         return
+    if session.shouldfail:
+        return  # Stopped by --maxfail, so the rest had no chance to run.
     failures = baselines.unmatched(session, ledger.names if ledger else ())
     failures += ledger.accuracy_failures(baselines.entries) if ledger else []
     config.stash[_FAILURES] = failures

@@ -69,7 +69,9 @@ class EstimatorBenchmark:
                 self._publish(row, record.info)
         for row in rows:
             if row.parity and row.parity.verdict == "fail":
-                pytest.fail(f"{row.name} fails parity with {row.parity.reference}: {row.parity.evidence}.")
+                pytest.fail(
+                    f"{row.name} fails parity with {row.parity.reference}: {row.parity.evidence}."
+                )
         return rows
 
     def _measure(self, arguments: Mapping[str, Any]) -> Record:
@@ -99,7 +101,10 @@ class EstimatorBenchmark:
                     '{"small": a, "large": b}.'
                 )
             entry.group = f"{step} {entry.group}" if entry.group else fields["group"]
-            entry.param, entry.params = fields["param"], {**(entry.params or {}), **fields["params"]}
+            entry.param, entry.params = (
+                fields["param"],
+                {**(entry.params or {}), **fields["params"]},
+            )
             entry.extra_info = {
                 **entry.extra_info,
                 **fields["extra_info"],

@@ -42,7 +42,9 @@ class Ledger:
     def names(self) -> Collection[str]:
         return self._names
 
-    def add(self, name: str, step: str, test: str, label: str, row: Row, info: RunInfo) -> dict[str, Any]:
+    def add(
+        self, name: str, step: str, test: str, label: str, row: Row, info: RunInfo
+    ) -> dict[str, Any]:
         """Note an entry. Returns what its `extra_info` needs, to serve as a baseline."""
         self._names.add(name)
         versions = {**self.environment["versions"], **info.environment["versions"]}
@@ -65,7 +67,9 @@ class Ledger:
             before = [np.where(_unpacked(hits, len(truth)), truth, -1) for hits in saved[_HITS]]
             change = judge_predictions(before, case.row.predictions, truth, len(matched))
             if change.verdict == "less accurate":
-                failures.append(f"{name}: {change.measure} fell by {-100 * change.gain:.2f} points.")
+                failures.append(
+                    f"{name}: {change.measure} fell by {-100 * change.gain:.2f} points."
+                )
         return failures
 
     def table(self, baselines: Sequence[Entry]) -> str:

@@ -1,0 +1,99 @@
+"""How often `gpubench compare` trips between separate real runs in which nothing changed.
+
+python benchmarks/gate_real_runs.py [--seconds 150] [--keep DIR] [options of gpubench run]
+
+It makes runs at the default repeats until the time is up, and compares every ordered pair at the
+default limits. Pairs share runs, so they are not independent: one odd run is in many of them.
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from dataclasses import replace
+from itertools import permutations
+from math import log
+from pathlib import Path
+
+from gpubench.results import store
+from gpubench.results.compare import compare
+from gpubench.results.gate import Limits
+from gpubench.results.summary import summarize
+
+SMALL_RUN = ["--model", "svm,rf,bp", "--train-size", "1000"]
+
+
+def make_runs(root, seconds, options):
+    records, deadline, shortest = [], time.monotonic() + seconds, float("inf")
+    while len(records) < 2 or time.monotonic() + shortest < deadline:
+        folder, start = root / str(len(records)), time.monotonic()
+        command = [sys.executable, "-m", "gpubench", "run", *options, "--out", str(folder)]
+        result = subprocess.run(command, capture_output=True, text=True)
+        if result.returncode:
+            sys.exit(result.stdout + result.stderr)
+        shortest = min(shortest, time.monotonic() - start)
+        records.append(store.read(folder))
+    return records
+
+
+def slowed(record, case):
+    """`record` with the fits of one case 25% longer."""
+    trials = [
+        replace(trial, fit_seconds=1.25 * trial.fit_seconds) if trial.case == case else trial
+        for trial in record.trials
+    ]
+    return replace(record, trials=trials)
+
+
+def print_rates(records):
+    pairs = list(permutations(records, 2))
+    comparisons = [compare(old, new, Limits()) for old, new in pairs]
+    trips = sum(comparison.exit_status != 0 for comparison in comparisons)
+    print(f"Nothing changed: tripped in {trips} of {len(pairs)} pairs ({trips / len(pairs):.1%})")
+    causes = Counter(
+        f"{change.row.name} {change.verdict}"
+        for comparison in comparisons
+        for change in comparison.regressions
+    )
+    for cause, count in causes.most_common():
+        print(f"  {cause}: {count}")
+    for index, row in enumerate(summarize(records[0])):
+        if row.status == "ok":
+            changes = [compare(a, slowed(b, row.case), Limits()).changes[index] for a, b in pairs]
+            caught = sum(change.fit.verdict == "slower" for change in changes)
+            print(f"Fits of {row.name} scaled by 1.25: caught in {caught / len(pairs):.1%}")
+
+
+def print_drift(records):
+    medians = defaultdict(list)
+    for record in records:
+        for row in summarize(record):
+            if row.status == "ok":
+                medians[f"{row.name} fit"].append(row.fit_seconds.value)
+                medians[f"{row.name} predict"].append(row.predict_seconds.value)
+    print("The median time, and its standard deviation from run to run (compare's --drift):")
+    for name, values in medians.items():
+        drift = statistics.stdev(map(log, values))
+        print(f"  {name}: {1000 * statistics.median(values):,.1f} ms, {drift:.1%}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--seconds", type=float, default=150, help="the time for making runs")
+    parser.add_argument("--keep", type=Path, help="a new folder in which to leave the runs")
+    arguments, options = parser.parse_known_args()
+    options = options or SMALL_RUN
+    with tempfile.TemporaryDirectory() as scratch:
+        records = make_runs(arguments.keep or Path(scratch), arguments.seconds, options)
+    machine = records[0].info.environment
+    print(f"{len(records)} runs of: gpubench run {' '.join(options)}")
+    print(f"On {machine['cores']} cores of {machine['cpu']}")
+    print_rates(records)
+    print_drift(records)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,198 @@
+"""The plug-in in real pytest sessions. They run in this process, which saves the imports."""
+
+import json
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+
+import gpubench.pytest_plugin.fixture  # noqa: F401 - pytester forgets what a session imports
+from gpubench import devices
+from gpubench.data.dataset import Dataset
+from gpubench.harness.clock import Clock
+
+pytest_plugins = ["pytester"]
+
+PROJECT = """
+import pytest
+from {module} import DATA, WORLD, Reader
+
+@pytest.mark.parametrize("size", WORLD["sizes"])
+def test_reader(estimator_benchmark, size):
+    estimator_benchmark(Reader, WORLD["data"], device=WORLD["device"], repeats=3)
+
+def test_other(estimator_benchmark):
+    estimator_benchmark({{"second": Reader}}, DATA, device="cpu", repeats=3)
+"""
+# The real machine's description takes pytest-benchmark a second.
+CONFTEST = "def pytest_benchmark_generate_machine_info(): return {}"
+GATE = ["--benchmark-compare", "--benchmark-compare-fail=median:10%"]
+
+LABELS = np.arange(1000) % 2
+ROWS = LABELS.astype(np.float32)[:, None]
+DATA = Dataset("parity", ROWS, LABELS, ROWS, LABELS)
+WORLD = {}
+
+
+class Reader:
+    """Reads the label off the row. It costs time on the fake clock: queued, when on the GPU."""
+
+    def __init__(self, device):
+        self.account = "queued" if device == "cuda" else "now"
+
+    def fit(self, x, y):
+        assert not hasattr(self, "fitted")
+        self.fitted = True
+        WORLD[self.account] += WORLD["fit_seconds"] + WORLD.pop("first_use", 0)
+        WORLD["fits"] += 1
+
+    def predict(self, x):
+        WORLD[self.account] += 0.5
+        labels = x[:, 0].astype(int)
+        labels[: WORLD["mistakes"]] ^= 1
+        return labels
+
+
+@pytest.fixture
+def session(pytester, monkeypatch):
+    def synchronize(device):
+        WORLD["now"] += WORLD["queued"] if device == "cuda" else 0
+        WORLD["queued"] = 0
+
+    def unavailable(device):
+        return None if device in WORLD["devices"] else "no card"
+
+    def clock(device):
+        return Clock(device, now=lambda: WORLD["now"], synchronize=synchronize)
+
+    WORLD.clear()
+    WORLD.update(now=0, queued=0, fits=0, first_use=100, fit_seconds=2, mistakes=20)
+    WORLD.update(data=DATA, sizes=["s", "m"], device="auto", devices=["cpu", "cuda"])
+    monkeypatch.setattr(devices, "unavailable", unavailable)
+    monkeypatch.setattr("gpubench.pytest_plugin.fixture.Clock", clock)
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: None)
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+    monkeypatch.setattr("gc.collect", lambda *generation: 0)
+    pytester.makeconftest(CONFTEST)
+    pytester.makepyfile(test_mine=PROJECT.format(module=__name__))
+    return pytester.runpytest_inprocess
+
+
+@pytest.fixture
+def saved(session):
+    """The session again, with a baseline that has the GPU in it."""
+    session("--benchmark-save=base").assert_outcomes(passed=3)
+    return session
+
+
+def test_times_are_warm_and_synchronised_and_stand_beside_the_accuracy(session, pytester):
+    result = session("-k", "reader and not [m]", "--benchmark-json=out.json")
+    document = json.loads((pytester.path / "out.json").read_text())
+    entries = {entry["fullname"]: entry for entry in document["benchmarks"]}
+    assert {name: entry["stats"]["data"] for name, entry in entries.items()} == {
+        f"test_mine.py::test_reader[{step}-s-Reader-custom-{device}-parity-1000]": [seconds] * 3
+        for step, seconds in [("fit", 2), ("predict", 0.5)]
+        for device in ("cpu", "cuda")
+    }
+    assert {entry["extra_info"]["test_accuracy"] for entry in entries.values()} == {0.98}
+    assert len({entry["group"] for entry in entries.values()}) == 2
+    assert "UNSERIALIZABLE" not in json.dumps(document)
+    assert document["gpubench"]["cores"] >= 1
+    result.stdout.fnmatch_lines(["*s-Reader-custom-cuda-parity-1000 * 98.00% * 2.00 s * 500 ms*"])
+
+
+def test_an_unchanged_session_passes_the_gate(saved):
+    assert saved(*GATE).ret == 0
+
+
+def test_a_slowdown_fails_pytest_benchmarks_own_gate(saved):
+    WORLD["fit_seconds"] = 3
+    result = saved(*GATE)
+    assert result.ret != 0
+    result.stderr.fnmatch_lines(["*Performance has regressed*"])
+    result.stdout.fnmatch_lines(["*accuracy*baseline*"])
+
+
+def test_a_drop_in_accuracy_fails_the_session_only_under_the_gate(saved):
+    WORLD["mistakes"] = 60
+    result = saved(*GATE)
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["*94.00% * 98.00%*", "*: accuracy fell by 4.00 points."])
+    assert saved("--benchmark-compare").ret == 0
+
+
+def test_other_data_under_the_same_name_fails_the_gate(saved):
+    WORLD["data"] = Dataset("parity", ROWS[::-1], LABELS[::-1], ROWS, LABELS)
+    result = saved(*GATE)
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["*the baseline has other data."])
+
+
+@pytest.mark.parametrize("device", ["auto", "cuda"], ids=["fell back", "skipped"])
+def test_a_gpu_that_has_gone_missing_fails_the_gate(saved, device):
+    WORLD.update(devices=["cpu"], device=device)
+    result = saved(*GATE, "-k", "reader")
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["*-cuda-parity-1000] is in the baseline, but was not measured."])
+
+
+@pytest.mark.parametrize(
+    ("selection", "status"),
+    [
+        ([], 1),
+        (["-k", "reader"], 1),
+        (["test_mine.py::test_reader"], 1),
+        (["-m", "not slow"], 1),
+        (["-k", "other"], 0),
+        (["-k", "[s]"], 0),
+        (["test_mine.py::test_other"], 0),
+        (["test_mine.py::test_reader[s]"], 0),
+        (["--deselect", "test_mine.py::test_reader"], 0),
+        (["--collect-only"], 0),
+        (["--benchmark-skip"], 0),
+    ],
+    ids=str,
+)
+def test_a_test_that_is_no_longer_collected_fails_the_gate_if_selected(saved, selection, status):
+    WORLD["sizes"] = ["s"]
+    assert saved(*GATE, *selection).ret == status
+
+
+def test_a_file_counts_when_it_skips_itself_and_not_when_it_is_left_out(saved, pytester):
+    pytester.makepyfile(test_plain="def test_plain(): pass")
+    assert saved(*GATE, "test_plain.py").ret == 0
+    assert saved(*GATE, "--ignore=test_mine.py").ret == 0
+    pytester.makepyfile(test_mine="import pytest; pytest.importorskip('absent_library')")
+    assert saved(*GATE).ret == 1
+    assert saved(*GATE, "test_mine.py").ret == 1
+
+
+def test_with_timing_disabled_each_case_runs_once_and_no_gate_passes(saved):
+    WORLD["fits"] = 0
+    saved("--benchmark-disable", "-k", "other").assert_outcomes(passed=1)
+    assert WORLD["fits"] == 2  # The warm-up, and one trial.
+    assert saved(*GATE, "--benchmark-disable").ret == 1
+
+
+def test_a_wrong_case_fails_parity_within_a_call(session, monkeypatch):
+    right = Reader.predict
+    monkeypatch.setattr(Reader, "predict", lambda m, x: right(m, x) ^ (m.account == "queued"))
+    result = session("-k", "[s]")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*Reader custom/cuda fails parity with custom/cpu*"])
+
+
+def test_an_unrelated_session_loads_nothing_heavy(tmp_path):
+    (tmp_path / "test_unrelated.py").write_text(
+        "import sys\n"
+        "def test_imports():\n"
+        "    assert 'gpubench.pytest_plugin' in sys.modules\n"
+        "    assert not {'numpy', 'scipy', 'rich', 'torch', 'sklearn'} & set(sys.modules)\n"
+    )
+    for options in ([], ["-p", "no:benchmark"]):
+        command = [sys.executable, "-m", "pytest", *options]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout
