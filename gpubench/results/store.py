@@ -26,6 +26,7 @@ TRIALS_FILE = "trials.jsonl"
 BENCHMARK_FILE = "benchmark.json"
 REPORT_FILE = "report.html"
 _LOCK_FILE = ".lock"
+_OPENING = b'{"format":'
 
 
 def read(folder: str | os.PathLike[str]) -> Record:
@@ -96,7 +97,7 @@ def writing(folder: Path, *, resume: bool = False) -> Iterator[Writer]:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
     try:
         path = folder / TRIALS_FILE
-        if resume and path.exists():
+        if resume and _is_ours(path):
             _cut_unfinished_line(path)
         else:
             refuse_to_overwrite(folder)
@@ -121,10 +122,20 @@ def as_json(value: Any) -> Any:
 
 
 def refuse_to_overwrite(folder: Path) -> None:
+    if os.path.isfile(folder):  # noqa: PTH113 - Unlike Path's, this never raises.
+        raise InputError(f"{folder} is a file; --out takes a folder.")
     for name in (TRIALS_FILE, BENCHMARK_FILE, REPORT_FILE):
-        if (folder / name).exists():
+        if os.path.lexists(folder / name):
             resume = ", or add --resume to finish that run" if name == TRIALS_FILE else ""
             raise InputError(f"{folder} already holds {name}. Choose another --out{resume}.")
+
+
+def _is_ours(path: Path) -> bool:
+    """Whether the file opens as a record does, as far as it goes."""
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        return _OPENING.startswith(file.read(len(_OPENING)))
 
 
 def _cut_unfinished_line(path: Path) -> None:
@@ -164,8 +175,9 @@ def _decode_trial(content: dict[str, Any], data: DataInfo) -> Trial:
         for name, values in content.get("history", {}).items()
     }
     if "predictions" in content:
-        content["predictions"] = np.array(content["predictions"], np.int32)
-        if content["predictions"].shape != data.y_test.shape:
+        labels = content["predictions"] = np.array(content["predictions"], np.int32)
+        in_range = 0 <= labels.min() <= labels.max() < len(data.classes)
+        if labels.shape != data.y_test.shape or not in_range:
             raise ValueError("the predictions do not match the test rows")
     return Trial(**_known(Trial, content))
 

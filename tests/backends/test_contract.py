@@ -1,0 +1,52 @@
+"""What every back end must do. One that is added to the registry is covered with no more work."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import gpubench
+from gpubench import devices
+from gpubench.backends import registry
+from tests.harness.toys import blobs
+
+SMALL = {
+    "svm": {"C": 1.0},
+    "rf": {"n_estimators": 10},
+    "bp": {"max_iter": 12, "learning_rate_init": 0.1, "batch_size": 32},
+    "cnn": {"max_iter": 12, "conv_channels": (16,), "kernel_sizes": (3,), "batch_size": 32},
+}
+OFFERS = [
+    pytest.param(name, family, device, marks=[pytest.mark.gpu] * (device == "cuda"))
+    for name in registry.names()
+    for family, offered in registry.get(name).devices.items()
+    for device in offered
+    if device != "mps" or not devices.unavailable("mps")
+]
+
+
+@pytest.mark.parametrize(("name", "family", "device"), OFFERS)
+def test_it_learns_from_read_only_host_arrays_and_answers_in_the_same_labels(name, family, device):
+    backend, data = registry.get(name), blobs(600)
+    if reason := registry.unavailable(backend, family, device):
+        pytest.skip(reason)
+    for array in (data.x_train, data.y_train, data.x_test):
+        array.flags.writeable = False
+    options = SMALL[family] | {"image_shape": data.image_shape, "threads": 1, "seed": 3}
+    model = gpubench.make(family, name, device, **options)
+    assert isinstance(model, gpubench.Estimator)
+    model.fit(data.x_train, data.y_train)
+    labels = model.predict(data.x_test)
+
+    assert isinstance(labels, np.ndarray)
+    assert np.mean(labels == data.y_test) > 0.7
+    assert model.predict(data.x_test[:1]) == labels[:1]
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(data.x_test), labels)
+    details = backend.details(model)
+    assert details.fallback is None
+    assert details.epochs == SMALL[family].get("max_iter")
+    assert len(details.history.get("loss", ())) == (details.epochs or 0)
+    if device == "cpu":
+        again = gpubench.make(family, name, device, **options)
+        again.fit(data.x_train, data.y_train)
+        assert np.array_equal(again.predict(data.x_test), labels)
