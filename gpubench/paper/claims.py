@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 from gpubench.paper import evidence
@@ -43,7 +44,7 @@ class Verdict:
     def scope(self) -> str:
         """The setting and the back end, with what limits the verdict's meaning."""
         setting = "both settings" if self.setting == "both" else self.setting
-        caveat = "" if self.speaks_for_paper else " (its speed is not the paper's claim)"
+        caveat = "" if self.speaks_for_paper else " (speed: this back end only)"
         return f"{setting}, {self.backend}{caveat}"
 
 
@@ -83,17 +84,19 @@ def _against_the_rest(
     lineup: Lineup, family: str, question: Callable[[Row, Row], Answer], heading: str
 ) -> Answer:
     """`question(other, family)` must hold for each of the other three."""
-    answers = {
-        name: _ask(lineup, question, other, family)
-        for other, name in FAMILY_NAMES.items()
-        if other != family
-    }
-    listed = ", ".join(f"{name} {answer.evidence}" for name, answer in answers.items())
-    return Answer(all_of(answer.outcome for answer in answers.values()), f"{heading}: {listed}")
+    others = [other for other in FAMILY_NAMES if other != family]
+    answers = {other: _ask(lineup, question, other, family) for other in others}
+    if family not in lineup.rows:
+        return answers[others[0]]
+    listed = ", ".join(
+        f"{FAMILY_NAMES[other]} {answer.evidence}" if other in lineup.rows else answer.evidence
+        for other, answer in answers.items()
+    )
+    return Answer(all_of(answer.outcome for answer in answers.values()), f"{heading}, {listed}")
 
 
 def _beats(lineup: Lineup, truth: Array, better: str, worse: str) -> Answer:
-    return _ask(lineup, lambda a, b: evidence.more_accurate(a, b, truth), better, worse)
+    return _ask(lineup, partial(evidence.more_accurate, truth=truth), better, worse)
 
 
 def _ranking(lineup: Lineup, truth: Array) -> Findings:
@@ -104,9 +107,10 @@ def _ranking(lineup: Lineup, truth: Array) -> Findings:
 
 
 def _overfitting(lineup: Lineup, truth: Array) -> Findings:
+    overfits = partial(evidence.overfits, truth=truth)
     return {
-        "RF overfits": _ask(lineup, evidence.overfits, "rf"),
-        "CNN does not": _ask(lineup, evidence.overfits, "cnn").negated(),
+        "RF overfits": _ask(lineup, overfits, "rf"),
+        "CNN does not overfit": _ask(lineup, overfits, "cnn").negated(),
     }
 
 
@@ -115,13 +119,13 @@ def _bp_is_worst_and_fastest(lineup: Lineup, truth: Array) -> Findings:
         return _against_the_rest(lineup, "bp", question, heading)
 
     return {
-        "least accurate": others(lambda a, b: evidence.more_accurate(a, b, truth), "over BP"),
+        "least accurate": others(partial(evidence.more_accurate, truth=truth), "beside BP"),
         "fastest fit": others(
-            lambda other, bp: evidence.slower(other.fit_times, bp.fit_times), "time over BP's"
+            lambda other, bp: evidence.slower(other.fit_times, bp.fit_times), "beside BP's time"
         ),
         "fastest predict": others(
             lambda other, bp: evidence.slower(other.predict_times, bp.predict_times),
-            "time over BP's",
+            "beside BP's time",
         ),
     }
 
@@ -132,7 +136,7 @@ def _svm_is_better_but_slow(lineup: Lineup, truth: Array) -> Findings:
 
     return {
         "SVM > BP": _beats(lineup, truth, "svm", "bp"),
-        "slowest fit": _against_the_rest(lineup, "svm", is_faster, "time over the SVM's"),
+        "slowest fit": _against_the_rest(lineup, "svm", is_faster, "beside the SVM's time"),
     }
 
 

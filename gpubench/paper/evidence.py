@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from gpubench.protocol import Array
-from gpubench.results.statistics import accuracy_gain, unpaired_ratio
+from gpubench.results.statistics import accuracy_gain, unpaired_ratio, wilson
 from gpubench.results.summary import Row
 
 Outcome = Literal["holds", "does not hold", "not enough evidence"]
@@ -48,26 +48,28 @@ def more_accurate(first: Row, second: Row, truth: Array) -> Answer:
     return Answer(_above(0, low, high), _points(gain, low, high))
 
 
-def overfits(row: Row) -> Answer:
-    """The training accuracy is exact, so the gap is as uncertain as the test accuracy."""
-    train, test = row.train_accuracy, row.test_accuracy
-    if train is None or test is None or test.interval is None:
+def overfits(row: Row, truth: Array) -> Answer:
+    """Both accuracies are of the first seed's model. Only the one on the test rows is a sample."""
+    train = row.trials[0].train_accuracy
+    test = wilson(float(np.mean(row.predictions[0] == truth)), len(truth))
+    if train is None or test.interval is None:
         return Answer(UNDECIDED, "the training accuracy was not scored")
     low, high = train - test.interval[1], train - test.interval[0]
     gap = _points(train - test.value, low, high)
-    return Answer(_above(OVERFIT_GAP, low, high), f"training minus test accuracy is {gap}")
+    return Answer(_above(OVERFIT_GAP, low, high), f"train minus test is {gap}")
 
 
 def slower(first: Sequence[float], second: Sequence[float]) -> Answer:
     """Different models run in different groups, so their times are not paired."""
     ratio = unpaired_ratio(first, second)
+    times = f"{_digits(ratio.value)}x"
     if ratio.interval:
         low, high = ratio.interval
-        return Answer(_above(1, low, high), f"{ratio.value:,.2f}x ({low:,.2f} to {high:,.2f})")
+        return Answer(_above(1, low, high), f"{times} ({_digits(low)} to {_digits(high)})")
     outcome = _above(1, ratio.value / DECISIVE_RATIO, ratio.value * DECISIVE_RATIO)
     if abs(median(first) - median(second)) < DECISIVE_SECONDS:
         outcome = UNDECIDED
-    return Answer(outcome, f"{ratio.value:,.2f}x")
+    return Answer(outcome, times)
 
 
 def settles(row: Row, measure: Literal["loss", "accuracy"]) -> Answer:
@@ -82,7 +84,7 @@ def settles(row: Row, measure: Literal["loss", "accuracy"]) -> Answer:
     shares = np.ptp(values[:, -SETTLING_WINDOW:], axis=1) / np.ptp(values, axis=1)
     least, most = shares.min(), shares.max()
     outcome = HOLDS if most <= SETTLED_SHARE else FAILS if least > UNSETTLED_SHARE else UNDECIDED
-    share = f"{most:.1%}" if len(shares) == 1 else f"{least:.1%} to {most:.1%}, by seed,"
+    share = f"{most:.1%}" if len(shares) == 1 else f"{least:.1%} to {most:.1%}"
     start, end = values[:, [0, -1]].mean(axis=0)
     window = f"epochs {SETTLING_EPOCHS - SETTLING_WINDOW + 1} to {SETTLING_EPOCHS}"
     return Answer(outcome, f"from {start:.4f} to {end:.4f}; {window} span {share} of its range")
@@ -101,6 +103,10 @@ def gains_from_data(curve: Sequence[Row], truth: Array) -> Answer:
 
 def _above(threshold: float, low: float, high: float) -> Outcome:
     return HOLDS if low > threshold else FAILS if high < threshold else UNDECIDED
+
+
+def _digits(value: float) -> str:
+    return np.format_float_positional(value, precision=3, fractional=False, trim="-")
 
 
 def _points(value: float, low: float, high: float) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gpubench.paper import evidence
 from gpubench.paper.claims import Verdict, judge
 from gpubench.paper.lineups import is_full_size
-from gpubench.paper.published import ENTRIES, RECONSTRUCTION_NOTE, Entry
+from gpubench.paper.published import ENTRIES, Entry
 from gpubench.results.schema import Record
 from gpubench.results.statistics import MIN_REPEATS
 from gpubench.results.summary import Row
@@ -83,7 +83,7 @@ def assess(record: Record, rows: Sequence[Row]) -> Study | None:
 
 
 def _notes(lines: Sequence[Line], verdicts: Sequence[Verdict], quick: bool) -> list[str]:
-    notes = [RECONSTRUCTION_NOTE, "Figures in brackets are 95% intervals."]
+    notes = ["Figures in brackets, and after +/-, are 95% intervals."]
     if any(0 < len(line.row.trials) < MIN_REPEATS for line in lines):
         notes.append(
             f"With fewer than {MIN_REPEATS} seeds, a time has no interval, and counts as longer "

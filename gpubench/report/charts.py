@@ -7,14 +7,14 @@ A series differs from its neighbours in shape as well as in colour.
 from __future__ import annotations
 
 import io
+import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import matplotlib as mpl
-from matplotlib import ticker
+from matplotlib import font_manager, style, ticker
 from matplotlib.figure import Figure
 
 from gpubench.protocol import Array
@@ -28,14 +28,19 @@ if TYPE_CHECKING:
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 MAX_SERIES = len(_MARKERS)
+_BAR: dict[str, Any] = {"color": "#bfe0f4", "linewidth": 8, "solid_capstyle": "butt"}
 
 # Sizes in inches. Fixed margins, because matplotlib's own layout doubles the time of a chart.
 _WIDTH, _PLOT_HEIGHT, _LINE_HEIGHT = 4.4, 2.3, 0.19
 _TITLE_HEIGHT, _AXIS_HEIGHT = 0.34, 0.48
 
+# matplotlib's own font lacks Chinese, Japanese and Korean. It complains of any that is absent.
+_EAST_ASIAN_FONTS = {"Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS"}
+_FALLBACK_FONTS = sorted(_EAST_ASIAN_FONTS.intersection(font_manager.get_font_names()))
+
 _STYLE: dict[Any, Any] = {
+    "font.family": ["sans-serif", *_FALLBACK_FONTS],
     "font.size": 9,
-    "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
@@ -45,11 +50,9 @@ _STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.4,
     "lines.markersize": 5,
     "savefig.dpi": 200,
-    "savefig.bbox": "standard",
     "svg.fonttype": "none",
     "svg.hashsalt": "gpubench",
     "text.parse_math": False,
-    "text.usetex": False,
 }
 
 
@@ -58,6 +61,8 @@ class Scale:
     label: str
     log: bool = False
     integer: bool = False
+    ceiling: float = math.inf
+    """No tick lies above this."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class Series:
     x: Sequence[float]
     y: Sequence[float]
     style: int
-    """Picks its colour and marker, so that a model looks the same in each chart."""
+    """Picks its colour and marker, so that two charts of the same series match."""
     intervals: Sequence[tuple[float, float] | None] = ()
 
 
@@ -79,7 +84,7 @@ class Chart(ABC):
     def render(self, file_format: str) -> bytes:
         """The chart as an `svg` or `png` file."""
         output = io.BytesIO()
-        with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        with style.context(["default", _STYLE]), warnings.catch_warnings():
             # An SVG keeps its text as text, for the reader's own fonts to show.
             warnings.filterwarnings("ignore", "Glyph .* missing")
             metadata = {"Date": None} if file_format == "svg" else None
@@ -140,6 +145,7 @@ class Plot(Chart):
             color=colour,
             marker=_MARKERS[series.style % len(_MARKERS)],
             markevery=max(1, len(series.x) // 10) if self.joined else None,
+            markersize=3.5 if len(series.x) > 20 else 5,
             linestyle="-" if self.joined else "none",
         )[0]
 
@@ -155,28 +161,29 @@ class Ratio:
 
 @dataclass(frozen=True)
 class RatioChart(Chart):
-    """A ratio a line, on a log scale around 1. An unchecked one is drawn hollow."""
+    """A bar for each ratio, on a log scale around 1. An unchecked one is drawn hollow."""
 
     axis_label: str
     ratios: Sequence[Ratio]
 
     def _draw(self) -> Figure:
         count = len(self.ratios)
-        figure, axes = self._canvas(count * 2 * _LINE_HEIGHT + 0.1, left=0.2)
+        figure, axes = self._canvas(count * 2.2 * _LINE_HEIGHT + 0.1, left=0.2)
         beside_axes = axes.get_yaxis_transform()
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
         for line, ratio in enumerate(self.ratios):
             for x, text, side in ((0, _fit(ratio.label, 40), "left"), (1, ratio.text, "right")):
-                axes.text(x, line - 0.27, text, ha=side, transform=beside_axes, bbox=backing)
+                axes.text(x, line - 0.24, text, ha=side, transform=beside_axes, bbox=backing)
+            axes.plot((1, ratio.value), (line, line), **_BAR)
             if ratio.interval:
-                axes.plot(ratio.interval, (line, line), color=_COLOURS[0])
+                axes.plot(ratio.interval, (line, line), "|-", color=_COLOURS[-1], linewidth=1)
             face = _COLOURS[0] if ratio.checked else "white"
             axes.plot(ratio.value, line, "o", color=_COLOURS[0], markerfacecolor=face)
         axes.plot((1, 1), (-1, count), color="#777777", linewidth=1, zorder=1)
         axes.set(ylim=(count - 0.6, -0.7), yticks=[])
         axes.spines["left"].set_visible(False)
         axes.grid(axis="x")
-        _apply(Scale(self.axis_label, log=True), axes.xaxis)
+        _apply(Scale(_fit(self.axis_label, 60), log=True), axes.xaxis)
         return figure
 
 
@@ -188,7 +195,7 @@ class ConfusionChart(Chart):
     mistakes: Array
 
     def _draw(self) -> Figure:
-        figure, axes = self._canvas(2.9, left=1.0, below=0.45)
+        figure, axes = self._canvas(2.9, left=1.1, below=0.5)
         highest = max(1, int(self.mistakes.max()))
         image = axes.imshow(
             self.mistakes, cmap="Blues", vmin=0, vmax=highest, aspect="auto", interpolation="none"
@@ -215,7 +222,10 @@ def _apply(scale: Scale, axis: Axis) -> None:
         axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
         axis.set_minor_locator(ticker.NullLocator())
     else:
-        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=scale.integer))
+        low, high = axis.get_view_interval()
+        locator = ticker.MaxNLocator(7, steps=[1, 2, 5, 10], integer=scale.integer)
+        ticks = locator.tick_values(low, high)
+        axis.set_ticks([tick for tick in ticks if low <= tick <= min(high, scale.ceiling)])
 
 
 def _fit(text: str, length: int) -> str:

@@ -9,6 +9,8 @@ from gpubench.protocol import Array
 from gpubench.report.charts import Chart, ConfusionChart
 from gpubench.results.exports import Table
 
+FEW_CLASSES = 12
+
 
 class Block:
     kind: ClassVar[str]
@@ -96,6 +98,11 @@ class Errors(Block):
     chart: ConfusionChart
     scores: Table
     images: Sequence[WrongImage]
+    folded: bool
+
+    @property
+    def has_room_for_counts(self) -> bool:
+        return len(self.counts) <= FEW_CLASSES
 
     def assets(self) -> Iterator[Table | Chart]:
         yield self.chart

@@ -8,6 +8,7 @@ from rich.table import Table
 
 from gpubench.paper.claims import Verdict
 from gpubench.paper.evidence import FAILS, HOLDS, UNDECIDED
+from gpubench.paper.published import RECONSTRUCTION_NOTE
 from gpubench.paper.study import Line, Study
 from gpubench.report import terminal, text
 from gpubench.report.merge import Run, grouped
@@ -31,10 +32,10 @@ def _print_study(study: Study, rows: Sequence[Row], console: Console) -> None:
     for title, header, cells in (
         (
             "The paper's Table 1 beside ours: accuracy in percent",
-            ["train\npaper", "\nours", "\ndiff", "test\npaper", "\nours", "\ndiff"],
+            [f"{split}\n{of}" for split in ("train", "test") for of in ("paper", "ours", "diff")],
             _accuracy_cells,
         ),
-        ("Warm times (the paper gives none)", ["fit", "predict"], _time_cells),
+        ("Warm times (the paper gives none)", ["fit", "+/-", "predict", "+/-"], _time_cells),
     ):
         lines = [[*name, *cells(line)] for name, line in zip(names, study.lines, strict=True)]
         terminal.print_table(console, title, ["model", "back end", *header], lines, n_labels=2)
@@ -44,7 +45,7 @@ def _print_study(study: Study, rows: Sequence[Row], console: Console) -> None:
     for verdicts in grouped(study.verdicts, attrgetter("claim.number")):
         _print_claim(verdicts, console)
     remarks = [remark for row in rows for remark in terminal.remarks(row)]
-    terminal.print_notes(console, [*study.notes, *remarks])
+    terminal.print_notes(console, [RECONSTRUCTION_NOTE, *study.notes, *remarks])
     if study.warning:
         console.print()
         terminal.print_line(console, study.warning, "bold")
@@ -67,12 +68,7 @@ def _percent(fraction: float | None) -> str:
 
 
 def _time_cells(line: Line) -> list[str]:
-    times = (line.row.fit_seconds, line.row.predict_seconds)
-    return [
-        text.seconds(time.value if time else None)
-        + (f" ({text.bounds(time, text.seconds)})" if time and time.interval else "")
-        for time in times
-    ]
+    return terminal.time_cells(line.row.fit_seconds) + terminal.time_cells(line.row.predict_seconds)
 
 
 def _print_claim(verdicts: Sequence[Verdict], console: Console) -> None:

@@ -115,12 +115,12 @@ def _result_cells(row: Row) -> list[str]:
     return [
         text.percent(row.train_accuracy).rstrip("%"),
         f"{100 * accuracy.value:.2f} ({100 * low:.1f}-{100 * high:.1f})",
-        *_time_cells(row.fit_seconds),
-        *_time_cells(row.predict_seconds),
+        *time_cells(row.fit_seconds),
+        *time_cells(row.predict_seconds),
     ]
 
 
-def _time_cells(time: Estimate | None) -> list[str]:
+def time_cells(time: Estimate | None) -> list[str]:
     if not time or not time.interval:
         return [text.seconds(time.value if time else None), ""]
     reach = max(abs(bound / time.value - 1) for bound in time.interval)

@@ -26,8 +26,8 @@ def value(estimate: Estimate | None) -> float | None:
     return estimate.value if estimate else None
 
 
-def with_interval(estimate: Estimate | None) -> tuple[Cell, Cell]:
-    return (estimate.value, estimate.interval) if estimate else (None, None)
+def interval(estimate: Estimate | None) -> tuple[float, float] | None:
+    return estimate.interval if estimate else None
 
 
 def listing(

@@ -1,54 +1,54 @@
 """Curves: over the epochs of a fit, over the training size, and over the threads."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from operator import attrgetter
+from typing import TypeVar
 
 from gpubench.paper.published import FAMILY_NAMES
 from gpubench.report.charts import MAX_SERIES, Chart, Plot, Scale, Series
 from gpubench.report.document import Block, Figures, Text
 from gpubench.report.merge import Finished, Run, at_full_size, finished, grouped
+from gpubench.report.sections.ranking import TEST_ACCURACY
 from gpubench.results.statistics import Estimate
 
 _MAX_CHARTS = 6
-_BY_EPOCH = {"loss": (Scale("Training loss"), 1), "accuracy": (Scale("Training accuracy (%)"), 100)}
-_ACCURACY, _FIT_TIME = Scale("Test accuracy (%)"), Scale("Fit time (s)", log=True)
-_SWEEPS = {
-    "n_train": Scale("Training rows", log=True),
-    "threads": Scale("Threads", integer=True),
+_BY_EPOCH = {
+    "loss": (Scale("Training loss"), 1),
+    "accuracy": (Scale("Training accuracy (%)", ceiling=100), 100),
 }
+_FIT_TIME = Scale("Fit time (s)", log=True)
+_SWEEPS = {"n_train": Scale("Training rows", log=True), "threads": Scale("Threads", integer=True)}
 
+T = TypeVar("T")
 Curve = Sequence[Finished]
 """Cases that differ in one setting, by its rising value."""
 
 
 def by_epoch(runs: Sequence[Run]) -> list[Block]:
     cases = [case for case in at_full_size(finished(runs)) if case.row.trials[0].history]
-    families = grouped(cases, lambda case: case.row.case.family)
-    charts = [
-        chart
+    families = grouped(cases, attrgetter("row.case.family"))
+    families.sort(key=lambda family: -max(case.accuracy for case in family))
+    figures = [
+        Figures(charts)
         for family in families
-        for measure in _BY_EPOCH
-        for chart in _epoch_chart(family, measure)
+        if (charts := [chart for measure in _BY_EPOCH for chart in _epoch_chart(family, measure)])
     ]
-    if not charts:
-        return []
     note = "On the training rows, from each case's first seed."
-    if any(run.study for run in runs):
-        note += " The CNN's two curves are the paper's Figure 7."
-    return [Text(note), Figures(charts)]
+    if any(case.run.study and case.row.case.family == "cnn" for case in cases):
+        note += " The CNN's two curves answer to the paper's Figure 7."
+    return [Text(note), *figures] if figures else []
 
 
 def _epoch_chart(cases: Sequence[Finished], measure: str) -> list[Chart]:
     scale, factor = _BY_EPOCH[measure]
-    best_first = sorted(cases, key=lambda case: -case.accuracy)
+    shown, remark = _best(cases, attrgetter("accuracy"))
     series = [
         Series(case.name, range(1, len(values) + 1), [factor * value for value in values], style)
-        for style, case in enumerate(best_first[:MAX_SERIES])
+        for style, case in enumerate(shown)
         if (values := case.row.trials[0].history.get(measure))
     ]
     family = cases[0].row.case.family
-    title = f"{FAMILY_NAMES.get(family, 'Your models')}: {measure} by epoch{_best_of(cases)}"
+    title = f"{FAMILY_NAMES.get(family, 'Your models')}: {measure} by epoch{remark}"
     epochs = Scale("Epoch", integer=True)
     return [Plot(f"{family}-{measure}-by-epoch", title, epochs, scale, series)] if series else []
 
@@ -62,59 +62,53 @@ def scaling(runs: Sequence[Run]) -> list[Block]:
         *_time_charts(_curves(at_full_size(cases), "threads"), "threads"),
     ]
     note = (
-        "Bars are 95% intervals, and the test rows are the same at every size. Accuracy is shown "
-        f"for each model's best back end, and times for at most {_MAX_CHARTS} models."
+        "Bars are 95% intervals, and the test rows are the same at every size. Accuracy is that "
+        f"of each model's best back end; times are shown for up to {_MAX_CHARTS} models."
     )
     return [Text(note), Figures(charts)] if charts else []
 
 
 def _curves(cases: Sequence[Finished], setting: str) -> list[Curve]:
-    """The curves over `setting`, the most accurate first."""
-    position = attrgetter(f"row.case.{setting}")
-    others = attrgetter(
-        "model", "engine", *(f"row.case.{s}" for s in {*_SWEEPS, "seed"} - {setting})
-    )
-    curves = [sorted(same, key=position) for same in grouped(cases, others) if len(same) > 1]
-    return sorted(curves, key=lambda curve: -curve[-1].accuracy)
+    fixed = (f"row.case.{other}" for other in (*_SWEEPS, "seed") if other != setting)
+    alike = grouped(cases, attrgetter("model", "engine", *fixed))
+    return [sorted(same, key=attrgetter(f"row.case.{setting}")) for same in alike if len(same) > 1]
 
 
 def _learning_chart(curves: Sequence[Curve]) -> list[Chart]:
-    best = [same[0] for same in grouped(curves, lambda curve: curve[0].model)]
+    by_model = grouped(curves, lambda curve: curve[0].model)
+    shown, remark = _best([max(same, key=_final_accuracy) for same in by_model], _final_accuracy)
     series = [
         _series(curve[0].model, curve, "n_train", attrgetter("row.test_accuracy"), style, 100)
-        for style, curve in enumerate(best[:MAX_SERIES])
+        for style, curve in enumerate(shown)
     ]
-    title = f"Accuracy by training size{_best_of(best)}"
-    return [Plot("learning-curves", title, _SWEEPS["n_train"], _ACCURACY, series)] if best else []
+    title, axis = f"Accuracy by training rows{remark}", _SWEEPS["n_train"]
+    return [Plot("learning-curves", title, axis, TEST_ACCURACY, series)] if series else []
 
 
 def _time_charts(curves: Sequence[Curve], setting: str) -> list[Chart]:
-    """One chart where that can hold every curve, and otherwise one for each model."""
+    """A chart for each model, to compare its back ends; one for all where there are none to."""
     by_model = grouped(curves, lambda curve: curve[0].model)
-    together = len(by_model) == len(curves) <= MAX_SERIES
-    engines = list(dict.fromkeys(curve[0].engine for curve in curves))
-    axis = _SWEEPS[setting]
-    charts: list[Chart] = []
-    for shown in ([list(curves)] if together and curves else by_model)[:_MAX_CHARTS]:
-        series = [
-            _series(_label(curve, shown), curve, setting, attrgetter("row.fit_seconds"), style)
-            for style, curve in enumerate(shown[:MAX_SERIES])
-        ]
-        if not together and len({curve[0].engine for curve in shown}) == len(shown):
-            series = [
-                replace(line, style=engines.index(curve[0].engine))
-                for line, curve in zip(series, shown, strict=False)
-            ]
-        subject = "Fit time" if together else f"{shown[0][0].model}: fit time"
-        name = f"{subject} by {axis.label.lower()}"
-        charts.append(Plot(name, name + _best_of(shown), axis, _FIT_TIME, series))
-    return charts
+    if curves and len(by_model) == len(curves):
+        return [_time_chart("Fit time", curves, setting, attrgetter("model"))]
+    shown, _ = _best(by_model, lambda same: max(map(_final_accuracy, same)), _MAX_CHARTS)
+    return [
+        _time_chart(f"{same[0][0].model}: fit time", same, setting, attrgetter("engine"))
+        for same in shown
+    ]
 
 
-def _label(curve: Curve, among: Sequence[Curve]) -> str:
-    """The model and the back end, and the whole name only where those do not tell it apart."""
-    labels = [f"{other[0].model} {other[0].engine}" for other in among]
-    return labels[among.index(curve)] if len(set(labels)) == len(labels) else curve[-1].name
+def _time_chart(
+    subject: str, curves: Sequence[Curve], setting: str, label: Callable[[Finished], str]
+) -> Chart:
+    shown, remark = _best(curves, _final_accuracy)
+    if len({label(curve[-1]) for curve in shown}) < len(shown):
+        label = attrgetter("name")
+    series = [
+        _series(label(curve[-1]), curve, setting, attrgetter("row.fit_seconds"), style)
+        for style, curve in enumerate(shown)
+    ]
+    name = f"{subject} by {_SWEEPS[setting].label.lower()}"
+    return Plot(name, name + remark, _SWEEPS[setting], _FIT_TIME, series)
 
 
 def _series(
@@ -135,5 +129,14 @@ def _series(
     )
 
 
-def _best_of(items: Sequence[object]) -> str:
-    return f" (best {MAX_SERIES} of {len(items):,})" if len(items) > MAX_SERIES else ""
+def _final_accuracy(curve: Curve) -> float:
+    return curve[-1].accuracy
+
+
+def _best(
+    items: Sequence[T], score: Callable[[T], float], limit: int = MAX_SERIES
+) -> tuple[Sequence[T], str]:
+    """At most `limit` items, and for a title the remark that some are left out."""
+    if len(items) <= limit:
+        return items, ""
+    return sorted(items, key=score, reverse=True)[:limit], f" (best {limit} of {len(items):,})"

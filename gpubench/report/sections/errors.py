@@ -9,7 +9,7 @@ import numpy as np
 from gpubench.protocol import Array
 from gpubench.report import mistakes
 from gpubench.report.charts import ConfusionChart
-from gpubench.report.document import Block, Errors, Text, WrongImage
+from gpubench.report.document import FEW_CLASSES, Block, Errors, Text, WrongImage
 from gpubench.report.merge import Finished, Run, at_full_size, finished, grouped
 from gpubench.report.sections import columns
 from gpubench.results.exports import Cell, Column, Table
@@ -34,10 +34,11 @@ def mistakes_by_model(runs: Sequence[Run]) -> list[Block]:
     images = {row: image for run in runs for row, image in mistakes.read(run.record.folder).items()}
     scope = "each model" if len(best) <= _MAX_MODELS else f"the {_MAX_MODELS} best models"
     note = f"The most accurate case of {scope}, on its first seed."
-    return [Text(note), *(_errors(case, images) for case in best[:_MAX_MODELS])]
+    shown = (_errors(case, images, folded=case is not best[0]) for case in best[:_MAX_MODELS])
+    return [Text(note), *shown]
 
 
-def _errors(case: Finished, images: Mapping[int, Array]) -> Errors:
+def _errors(case: Finished, images: Mapping[int, Array], folded: bool) -> Errors:
     data = case.run.record.info.data
     truth, predicted, classes = data.y_test, case.row.predictions[0], data.classes
     wrong = truth != predicted
@@ -54,7 +55,9 @@ def _errors(case: Finished, images: Mapping[int, Array]) -> Errors:
         )
         summary += f" Most often: {', '.join(commonest)}."
     if len(shown) < len(classes):
-        summary += f" Shown: the {len(shown)} classes with the most mistakes."
+        summary += f" The matrix shows the {len(shown)} classes with the most mistakes."
+    if len(classes) > FEW_CLASSES:
+        summary += " The table lists the weakest classes first."
     model = case.row.case.model
     chart = ConfusionChart(
         f"confusion-{model}",
@@ -68,17 +71,20 @@ def _errors(case: Finished, images: Mapping[int, Array]) -> Errors:
         if wrong[row]
     ]
     scores = Table(f"class-scores-{model}", _SCORES, _scores(truth, predicted, classes))
-    return Errors(case.name, summary, counts, chart, scores, pictures[: mistakes.PER_CASE])
+    return Errors(case.name, summary, counts, chart, scores, pictures[: mistakes.PER_CASE], folded)
 
 
-def _scores(truth: Array, predicted: Array, classes: Sequence[str]) -> list[list[Cell]]:
+def _scores(truth: Array, predicted: Array, classes: Sequence[str]) -> Sequence[Sequence[Cell]]:
     """Precision, recall and F1. One with nothing to divide by is absent."""
     tallies = (truth[truth == predicted], truth, predicted)
     hits, actual, claimed = (_tally(labels, len(classes)).tolist() for labels in tallies)
-    return [
-        [name, rows, _share(hit, said), _share(hit, rows), _share(2 * hit, rows + said)]
+    scores = [
+        (name, rows, _share(hit, said), _share(hit, rows), _share(2 * hit, rows + said))
         for name, hit, rows, said in zip(classes, hits, actual, claimed, strict=True)
     ]
+    if len(classes) > FEW_CLASSES:
+        scores.sort(key=lambda row: 1 if row[-1] is None else row[-1])
+    return scores
 
 
 def _tally(labels: Array, n_classes: int) -> Array:

@@ -14,12 +14,13 @@ from gpubench.results.statistics import MIN_REPEATS
 from gpubench.results.summary import Speedup
 from gpubench.results.target import time_to_target
 
+_SHORT_TABLE = 20
 _MAX_RATIOS = 12
 _SPEEDUPS = {
-    "fit_speedup": ("Fit", "the reference"),
-    "predict_speedup": ("Predict", "the reference"),
-    "gpu_fit_speedup": ("GPU fit", "the fastest CPU case"),
-    "gpu_predict_speedup": ("GPU predict", "the fastest CPU case"),
+    "fit_speedup": "Fit",
+    "predict_speedup": "Predict",
+    "gpu_fit_speedup": "GPU over best CPU: fit",
+    "gpu_predict_speedup": "GPU over best CPU: predict",
 }
 
 
@@ -27,31 +28,38 @@ def all_cases(runs: Sequence[Run]) -> list[Block]:
     header = [
         columns.CASE,
         columns.accuracy("Test accuracy"),
-        columns.accuracy("Test interval"),
         columns.duration("Fit"),
-        columns.duration("Fit interval"),
         columns.duration("Predict"),
+        columns.accuracy("Test interval"),
+        columns.duration("Fit interval"),
         columns.duration("Predict interval"),
         columns.accuracy("Balanced accuracy"),
         columns.accuracy("Train accuracy"),
         columns.count("Trials"),
     ]
-    rows = [
-        [
-            case.name,
-            *columns.with_interval(case.row.test_accuracy),
-            *columns.with_interval(case.row.fit_seconds),
-            *columns.with_interval(case.row.predict_seconds),
-            case.row.balanced_accuracy,
-            case.row.train_accuracy,
-            len(case.row.trials),
-        ]
-        for case in finished(runs)
-    ]
+    cases = finished(runs)
     note = (
         "Times are warm medians, from host arrays to host results. Intervals are at 95%; those "
         f"of times need {MIN_REPEATS} trials."
     )
+    if len(cases) > _SHORT_TABLE:
+        cases.sort(key=lambda case: (-case.accuracy, case.fit_seconds))
+        note += f" {len(cases):,} cases, the most accurate first; the table scrolls."
+    rows: list[list[Cell]] = [
+        [
+            case.name,
+            case.accuracy,
+            case.fit_seconds,
+            case.predict_seconds,
+            columns.interval(case.row.test_accuracy),
+            columns.interval(case.row.fit_seconds),
+            columns.interval(case.row.predict_seconds),
+            case.row.balanced_accuracy,
+            case.row.train_accuracy,
+            len(case.row.trials),
+        ]
+        for case in cases
+    ]
     return [Text(note), *columns.listing("cases", header, rows)] if rows else []
 
 
@@ -62,10 +70,11 @@ def speedups(runs: Sequence[Run]) -> list[Block]:
             case.name,
             step,
             speedup.baseline,
-            *columns.with_interval(speedup.ratio),
+            speedup.ratio.value,
+            speedup.ratio.interval,
             "equal" if speedup.checked else "unchecked",
         ]
-        for field, (step, _) in _SPEEDUPS.items()
+        for field, step in _SPEEDUPS.items()
         for case, speedup in _with_speedup(cases, field)
     ]
     if not rows:
@@ -80,9 +89,9 @@ def speedups(runs: Sequence[Run]) -> list[Block]:
     ]
     charts = [chart for field in _SPEEDUPS for chart in _speedup_chart(at_full_size(cases), field)]
     note = (
-        f"A line is a 95% interval, which needs {MIN_REPEATS} trials. A hollow point is unchecked: "
-        "a loss of accuracy is not ruled out. A case that is less accurate gets no speed-up. "
-        "Cases are compared within their own run only."
+        f"A black line is a 95% interval, which needs {MIN_REPEATS} trials. A hollow point is "
+        "unchecked: a loss of accuracy is not ruled out. A case that is less accurate gets no "
+        "speed-up. Cases are compared within their own run only."
     )
     folded = f"All {len(rows):,} speed-ups, with their baselines"
     return [Text(note), Figures(charts), *columns.listing("speed-ups", header, rows, folded)]
@@ -94,18 +103,19 @@ def _with_speedup(cases: Sequence[Finished], field: str) -> list[tuple[Finished,
 
 
 def _speedup_chart(cases: Sequence[Finished], field: str) -> list[Chart]:
-    step, baseline = _SPEEDUPS[field]
+    pairs = _with_speedup(cases, field)
+    baselines = " or ".join(dict.fromkeys(of.baseline for _, of in pairs))
     ratios = [
         Ratio(case.name, of.ratio.value, of.ratio.interval, text.times(of.ratio.value), of.checked)
-        for case, of in _with_speedup(cases, field)
+        for case, of in pairs
     ]
-    title = f"{step} speed-up"
+    title = _SPEEDUPS[field]
     if len(ratios) > _MAX_RATIOS:
         half = _MAX_RATIOS // 2
-        title += f": top and bottom {half} of {len(ratios):,}"
+        title += f" (top, bottom {half} of {len(ratios):,})"
         ratios.sort(key=lambda ratio: -ratio.value)
         del ratios[half:-half]
-    return [RatioChart(field, title, f"Times as fast as {baseline}", ratios)] if ratios else []
+    return [RatioChart(field, title, f"Times as fast as {baselines}", ratios)] if ratios else []
 
 
 def time_to_accuracy(runs: Sequence[Run]) -> list[Block]:

@@ -12,6 +12,7 @@ from gpubench.report.sections import columns
 from gpubench.results.exports import Column
 
 NEAR_THE_BEST = 0.01
+TEST_ACCURACY = Scale("Test accuracy (%)", ceiling=100)
 _MAX_MARKS = 9
 
 Timing = Callable[[Finished], float]
@@ -65,12 +66,13 @@ def answer(runs: Sequence[Run]) -> list[Block]:
         ),
     ]
     baseline = text.percent(best.row.majority_accuracy)
-    return [
-        Cards(cards),
-        Text(
-            f"Accuracy is on the test rows. Always answering the majority class scores {baseline}."
-        ),
-    ]
+    note = f"Accuracy is on the test rows. Always answering the majority class scores {baseline}."
+    if len(cases) < len(finished(runs)):
+        note += (
+            " Each model competes at its largest training size, and only if it beats that and is "
+            "not shown to be less accurate than its reference."
+        )
+    return [Cards(cards), Text(note)]
 
 
 def _lead(best: Finished, cases: Sequence[Finished]) -> str:
@@ -133,7 +135,7 @@ def _chart(
         f"accuracy-against-{step}-time-by-{by}",
         f"Accuracy against {step} time, by {by}",
         Scale(f"{step.capitalize()} time (s)", log=True),
-        Scale("Test accuracy (%)"),
+        TEST_ACCURACY,
         series,
         joined=False,
         front=[

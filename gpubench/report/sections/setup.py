@@ -11,11 +11,19 @@ from gpubench.report.sections import columns
 from gpubench.results.exports import Column
 from gpubench.results.summary import has_failures
 
+_ACRONYMS = {word.lower(): word for word in ("BLAS", "CPU", "CUDA", "GPU", "GPUs", "OS", "UUID")}
 
-def machine(run: Run) -> str:
-    found = run.record.info.environment
-    hardware = ", ".join([found["cpu"], f"{found['cores']} cores", *found["gpus"]])
-    return f"{run.tag}: {hardware}" if run.tag else hardware
+
+def hardware(run: Run) -> str:
+    """What the trials ran on, which on a cluster is not what started the run."""
+    places = [trial.environment for trial in run.record.trials if trial.environment]
+    names = dict.fromkeys(
+        name
+        for place in places or [run.record.info.environment]
+        for name in (f"{place['cpu']}, {place['cores']} cores", place.get("gpu"))
+        if name
+    )
+    return ": ".join(filter(None, [run.tag, "; ".join(names)]))
 
 
 def warnings(run: Run) -> list[str]:
@@ -50,7 +58,6 @@ def _describe(run: Run) -> list[Block]:
     facts_shown = [
         ("started", info.started),
         *((_title(name), "; ".join(values) or "none") for name, values in seen.items()),
-        ("data", " ".join([info.data.name, *info.data.notes])),
         ("data SHA-256", info.data.sha256),
     ]
     parameters = {
@@ -68,7 +75,8 @@ def _describe(run: Run) -> list[Block]:
 
 
 def _title(name: str) -> str:
-    return name.removesuffix("_bytes").replace("_", " ")
+    words = name.removesuffix("_bytes").split("_")
+    return " ".join(_ACRONYMS.get(word, word) for word in words)
 
 
 def _items(name: str, value: Any) -> list[str]:
