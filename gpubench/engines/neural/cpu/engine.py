@@ -8,7 +8,14 @@ import numpy as np
 
 from gpubench.engines.neural.cpu import tasks
 from gpubench.engines.neural.cpu.job import Job, encode_options
-from gpubench.engines.neural.cpu.layout import TILE_ROWS, WORK_PER_THREAD, Sizes, plan, round_up
+from gpubench.engines.neural.cpu.layout import (
+    LINE,
+    TILE_ROWS,
+    WORK_PER_THREAD,
+    Sizes,
+    plan,
+    round_up,
+)
 from gpubench.engines.neural.cpu.sparse import NOT_SPARSE, compress, is_sparse
 from gpubench.engines.neural.epochs import History, Steps, step_scalars, train
 from gpubench.engines.neural.model import Architecture, Network
@@ -66,14 +73,15 @@ class _Trainer:
         self, network: Network, x: Array, labels: Array, training: Training, seed: int, team: Team
     ) -> None:
         architecture, batch_rows = network.architecture, training.batch_rows(len(x))
+        sparse = not architecture.convolutions and is_sparse(x)
         step_work = batch_rows * plan(architecture, Sizes(1, TILE_ROWS)).row_work
-        useful = min(step_work // WORK_PER_THREAD, batch_rows // TILE_ROWS)
-        self._threads = max(1, min(team.size, useful))
-        self._layout = plan(architecture, _sizes(architecture, batch_rows, self._threads))
+        threads = max(1, min(team.size, step_work // WORK_PER_THREAD))
+        sizes = _sizes(architecture, batch_rows, threads, sparse)
+        self._threads, self._layout = sizes.threads, plan(architecture, sizes)
         self._net = self._layout.allocate(self._layout.pack(network))
         self._blocks = self._layout.blocks
-        sparse = not architecture.convolutions and is_sparse(x)
-        self._sparse = compress(x, int(self._blocks[0]["stop"])) if sparse else NOT_SPARSE
+        block = x.shape[1] + 1 if sizes.first_by_task else int(self._blocks[0]["stop"])
+        self._sparse = compress(x, block) if sparse else NOT_SPARSE
         self._options = encode_options(training, batch_rows, architecture.layers.dropout, seed)
         self._budget = len(self._blocks) * max(1, _WORK_PER_CALL // step_work)
         self._x, self._labels, self._training, self._team = x, labels, training, team
@@ -123,10 +131,18 @@ class _Trainer:
         return self._layout.unpack(self._net.weights)
 
 
-def _sizes(architecture: Architecture, batch_rows: int, threads: int) -> Sizes:
-    # A task sums its images' gradients, so for convolutions its size must not follow the threads.
-    rows = TILE_ROWS if architecture.convolutions else math.ceil(batch_rows / (2 * threads))
-    return Sizes(threads, min(round_up(rows, TILE_ROWS), _MAX_TASK_ROWS), batch_rows)
+def _sizes(architecture: Architecture, batch_rows: int, threads: int, sparse: bool) -> Sizes:
+    """Where a task sums its rows' gradients, its size must not depend on the threads."""
+    # Such a gradient is small enough to stay in one core's cache, beside the rows that made it.
+    inputs, outputs = architecture.weight_shapes[0][-2:]
+    first_by_task = sparse and outputs <= LINE and inputs <= 1024
+    if architecture.convolutions:
+        rows = TILE_ROWS
+    elif first_by_task:
+        rows = 2 * _MAX_TASK_ROWS
+    else:
+        rows = min(round_up(math.ceil(batch_rows / (2 * threads)), TILE_ROWS), _MAX_TASK_ROWS)
+    return Sizes(min(threads, math.ceil(batch_rows / rows)), rows, batch_rows, first_by_task)
 
 
 def _read_only(x: Array) -> Array:

@@ -56,6 +56,8 @@ _LAYER_FIELDS = (
     "transposed",
     "transposed_stride",
     "transposed_columns",  # Table: the place of each input in a transposed row.
+    "partials",  # The gradient of each task's rows, where tasks sum their own.
+    "partial_stride",
     # The rest describe a convolution.
     "positions",
     "windows",  # Table: where the patches of each pooled position start in the image.
@@ -66,8 +68,6 @@ _LAYER_FIELDS = (
     "reach_rows",  # of which there are so many,
     "line",  # and in one row of the image.
     "routes",  # Per pooled value, a bit for each cell of its window that takes the gradient.
-    "partials",  # The gradient of each task's images.
-    "partial_stride",
 )
 _BLOCK_FIELDS = ("layer", "index", "start", "stop")
 """Rows `start` to `stop` of a layer's weights, which one task updates."""
@@ -108,6 +108,8 @@ class Sizes:
     """The samples that a thread takes at once, a multiple of TILE_ROWS."""
     batch_rows: int = 0
     """0 to predict only."""
+    first_by_task: bool = False
+    """Whether each task sums its own gradient of a first dense layer, as for convolutions."""
 
 
 class _Arena:
@@ -218,6 +220,10 @@ class Layout:
             layer["transposed_stride"] = self.buffers[index]["stride"]
             layer["transposed_columns"] = self.buffers[index]["columns"]
         layer["weights"] = self._weights.take((inputs + 1) * layer["stride"])
+        if index < max(len(convolutions), self._sizes.first_by_task):
+            layer["partial_stride"] = (inputs + 1 + TILE_ROWS) * layer["stride"]
+            tasks = self._rows(False) // self._sizes.task_rows
+            layer["partials"] = self._scratch.take(tasks * layer["partial_stride"])
 
     def _place_convolution(self, index: int, conv: Convolution) -> None:
         layer, (_, image_width, channels) = self.layers[index], conv.input_shape
@@ -237,9 +243,6 @@ class Layout:
         layer["kernel_rows"], layer["run"], layer["line"] = conv.kernel[0], run, line
         layer["reach"], layer["reach_rows"] = run + across, conv.kernel[0] + pool_height - 1
         layer["routes"] = self._scratch.take(self._rows(True) * self.buffers[index + 1]["stride"])
-        layer["partial_stride"] = (layer["inputs"] + 1 + TILE_ROWS) * layer["width"]
-        tasks = self._rows(False) // self._sizes.task_rows
-        layer["partials"] = self._scratch.take(tasks * layer["partial_stride"])
 
     def _cut_blocks(self) -> Array:
         blocks = []

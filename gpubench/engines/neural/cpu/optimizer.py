@@ -12,9 +12,9 @@ from gpubench.protocol import Array
 
 @routine
 def sum_partials(scratch: Array, layer: Record, block: Record, tasks: int, out: int) -> None:
-    """A convolution's gradient. The tasks are added in order, whichever threads ran them."""
-    start, stride = layer.partials + block.start * layer.width, layer.partial_stride
-    for offset in range(0, (block.stop - block.start) * layer.width, LANES):
+    """Add up the tasks' gradients in order, whichever threads ran them."""
+    start, stride = layer.partials + block.start * layer.stride, layer.partial_stride
+    for offset in range(0, (block.stop - block.start) * layer.stride, LANES):
         sums = zeros(scratch, LANES)
         for task in range(tasks):
             sums += load(scratch, start + task * stride + offset, LANES)

@@ -14,6 +14,8 @@ from gpubench.protocol import Array
 
 _MAX_DENSITY = 0.3
 _MIN_FEATURES = 64
+_GROUP = 4
+"""Blocks are padded with zeros to a multiple, which saves each loop a mispredicted remainder."""
 _SUM_LANES = 2 * WIDE
 _SCATTER_LANES = 4 * WIDE
 
@@ -43,7 +45,7 @@ def is_sparse(x: Array) -> bool:
 def compress(x: Array, block: int) -> SparseRows:
     blocks = x.shape[1] // block + 1
     # Integers are counted much faster than floats. A negative zero only leaves a spare entry.
-    capacity = np.count_nonzero(x.view(np.int32)) + len(x)
+    capacity = np.count_nonzero(x.view(np.int32)) + _GROUP * (len(x) * blocks + 1)
     starts = np.empty(len(x) * blocks + 1, np.int64)
     rows = SparseRows(starts, np.empty(capacity, np.uint16), np.empty(capacity, np.float32), blocks)
     _compress(x, block, rows)
@@ -62,8 +64,13 @@ def _compress(x: Array, block: int, rows: SparseRows) -> None:
                 value = x[row, np.uint64(column)]
                 rows.columns[entry], rows.values[entry] = column, value
                 entry += np.uint64(value != 0)
-        rows.columns[entry], rows.values[entry] = n_features, 1
-        entry += np.uint64(1)
+            if part == rows.blocks - 1:
+                rows.columns[entry], rows.values[entry] = n_features, 1
+                entry += np.uint64(1)
+            for spare in range(_GROUP - 1):
+                place = entry + np.uint64(spare)
+                rows.columns[place], rows.values[place] = min(part * block + spare, n_features), 0
+            entry += np.uint64(-np.int64(entry) % _GROUP)
     rows.starts[-1] = entry
 
 
@@ -76,17 +83,14 @@ def _row_sum(lanes: int) -> Callable[..., None]:
         columns, values = rows.columns, rows.values
         # Four sums, so that no addition waits for the one before it.
         a = b = c = d = zeros(out, lanes)
-        while entry + 4 <= stop:
+        while entry < stop:
             w0, w1 = w_at + at(columns, entry) * stride, w_at + at(columns, entry + 1) * stride
             w2, w3 = w_at + at(columns, entry + 2) * stride, w_at + at(columns, entry + 3) * stride
             a = fma(load(weights, w0, lanes), at(values, entry), a)
             b = fma(load(weights, w1, lanes), at(values, entry + 1), b)
             c = fma(load(weights, w2, lanes), at(values, entry + 2), c)
             d = fma(load(weights, w3, lanes), at(values, entry + 3), d)
-            entry += 4
-        while entry < stop:
-            a = fma(load(weights, w_at + at(columns, entry) * stride, lanes), at(values, entry), a)
-            entry += 1
+            entry += _GROUP
         store(out, out_at, (a + b) + (c + d))
 
     return row_sum
@@ -98,9 +102,13 @@ def _row_scatter(lanes: int) -> Callable[..., None]:
         rows: SparseRows, part: int, scratch: Array, delta_at: int, g_at: int, stride: int
     ) -> None:
         delta = load(scratch, delta_at, lanes)
-        for entry in range(at(rows.starts, part), at(rows.starts, part + 1)):
-            place = g_at + at(rows.columns, entry) * stride
-            store(scratch, place, fma(delta, at(rows.values, entry), load(scratch, place, lanes)))
+        entry, stop = at(rows.starts, part), at(rows.starts, part + 1)
+        while entry < stop:
+            for member in range(_GROUP):
+                place = g_at + at(rows.columns, entry + member) * stride
+                value = at(rows.values, entry + member)
+                store(scratch, place, fma(delta, value, load(scratch, place, lanes)))
+            entry += _GROUP
 
     return row_scatter
 
@@ -110,10 +118,17 @@ _wide_scatter, _narrow_scatter = _row_scatter(_SCATTER_LANES), _row_scatter(LANE
 
 
 @step
-def _prefetch_entries(rows: SparseRows, first: int, last: int) -> None:
-    for entry in range(at(rows.starts, first), at(rows.starts, last) + LINE, LINE):
+def _prefetch_row(rows: SparseRows, order: Array, place: int, batch_rows: int) -> None:
+    """Rows come in random order, so fetch the one a batch after `order[place]` from memory."""
+    last = len(order) - 1
+    prefetch(rows.starts, at(order, min(place + 2 * batch_rows, last)) * rows.blocks)
+    ahead = at(order, min(place + batch_rows, last)) * rows.blocks
+    entry, stop = at(rows.starts, ahead), at(rows.starts, ahead + rows.blocks)
+    while entry < stop + LINE:
         prefetch(rows.values, entry)
+        prefetch(rows.values, entry + LINE)
         prefetch(rows.columns, entry)
+        entry += 2 * LINE
 
 
 @routine
@@ -129,13 +144,11 @@ def multiply_sparse(
     out_at: int,
 ) -> None:
     """The layer's outputs for the rows `order[first : first + count]`."""
-    width, stride, last = layer.width, layer.stride, len(order) - 1
+    width, stride = layer.width, layer.stride
     wide = width - width % _SUM_LANES
     for index in range(count):
-        # Rows come in random order, so fetch them from memory a batch ahead.
-        prefetch(rows.starts, at(order, min(first + index + 2 * batch_rows, last)) * rows.blocks)
-        ahead = at(order, min(first + index + batch_rows, last)) * rows.blocks
-        _prefetch_entries(rows, ahead, ahead + rows.blocks)
+        if rows.blocks > 1:
+            _prefetch_row(rows, order, first + index, batch_rows)
         row, out = at(order, first + index), out_at + index * stride
         for column in range(0, wide, _SUM_LANES):
             _wide_sum(rows, row, weights, layer.weights + column, stride, scratch, out + column)
@@ -149,20 +162,24 @@ def add_sparse_gradient(
     order: Array,
     first: int,
     count: int,
+    batch_rows: int,
     block: int,
     layer: Record,
     scratch: Array,
     deltas: int,
     g_at: int,
 ) -> None:
-    """Add one block of the batch's gradient to the matrix whose row 0 would be at `g_at`."""
+    """Add one block of some rows' gradient to the matrix whose row 0 would be at `g_at`."""
     width, stride = layer.width, layer.stride
     wide = width - width % _SCATTER_LANES
     for index in range(count):
-        # Another core may hold the entries.
-        ahead = at(order, first + min(index + 4, count - 1)) * rows.blocks + block
-        prefetch(rows.values, at(rows.starts, ahead))
-        prefetch(rows.columns, at(rows.starts, ahead))
+        if rows.blocks > 1:
+            # Another core may hold the entries.
+            ahead = at(order, first + min(index + 4, count - 1)) * rows.blocks + block
+            prefetch(rows.values, at(rows.starts, ahead))
+            prefetch(rows.columns, at(rows.starts, ahead))
+        else:
+            _prefetch_row(rows, order, first + index, batch_rows)
         part, delta = at(order, first + index) * rows.blocks + block, deltas + index * stride
         for column in range(0, wide, _SCATTER_LANES):
             _wide_scatter(rows, part, scratch, delta + column, g_at + column, stride)

@@ -65,13 +65,13 @@ def _learn_rows(
             copy_row(x, at(job.order, first + row), following, scratch, target)
     forward_convolutions(net, share)
     if options.dropout:
-        pooled, layer = net.buffers[shape.convolutions], net.layers[shape.convolutions - 1]
+        pooled, conv = net.buffers[shape.convolutions], net.layers[shape.convolutions - 1]
         for row in range(share.count):
             key = options.dropout_key + job.rows_seen + first + row
             drop(
                 scratch,
                 pooled.values + (share.first + row) * pooled.stride,
-                layer,
+                conv,
                 key,
                 options.dropout,
             )
@@ -83,6 +83,14 @@ def _learn_rows(
         job.losses[first + row], job.right[first + row] = loss, right
     backward_dense(net, share, options.dropout)
     backward_convolutions(net, share)
+    layer, outputs = net.layers[0], net.buffers[1]
+    if sparse.blocks and layer.partial_stride:
+        partial = layer.partials + share.first // shape.task_rows * layer.partial_stride
+        deltas, whole = outputs.deltas + share.first * outputs.stride, np.int64(0)
+        clear(scratch, partial, layer.partial_stride)
+        add_sparse_gradient(
+            sparse, job.order, first, share.count, size, whole, layer, scratch, deltas, partial
+        )
 
 
 @routine
@@ -97,13 +105,13 @@ def _update_block(
         net.buffers[block.layer + 1],
     )
     work, rows = shape.work + thread * shape.work_stride, block.stop - block.start
-    if block.layer < shape.convolutions:
+    if layer.partial_stride:
         sum_partials(scratch, layer, block, (size - 1) // shape.task_rows + 1, work)
     elif block.layer == 0 and sparse.blocks:
         clear(scratch, work, rows * layer.stride)
         start, origin = batch * options.batch_rows, work - block.start * layer.stride
         add_sparse_gradient(
-            sparse, job.order, start, size, block.index, layer, scratch, target.deltas, origin
+            sparse, job.order, start, size, size, block.index, layer, scratch, target.deltas, origin
         )
     else:
         inputs = Operand(source.values, source.columns + block.start, rows, source.rows, size)
