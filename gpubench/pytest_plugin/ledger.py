@@ -6,6 +6,7 @@ import shutil
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -78,10 +79,10 @@ class Ledger:
             [
                 case.test.partition("::")[2].partition("[")[0],
                 case.label,
-                text.percent(case.row.test_accuracy and case.row.test_accuracy.value),
+                text.percent(case.row.test_accuracy.value if case.row.test_accuracy else None),
                 text.percent(before.get(name)),
-                text.seconds(case.row.fit_seconds and case.row.fit_seconds.value),
-                text.seconds(case.row.predict_seconds and case.row.predict_seconds.value),
+                text.seconds(median(case.row.fit_times)),
+                text.seconds(median(case.row.predict_times)),
             ]
             for name, case in self._cases.items()
         ]

@@ -20,7 +20,7 @@ Verdict = Literal[
 ]  # fmt: skip
 """A case gets the first that applies."""
 
-REGRESSIONS = ("less accurate", "fails", "vanished", "slower")
+REGRESSIONS: tuple[Verdict, ...] = ("less accurate", "fails", "vanished", "slower")
 
 _MACHINE = ("cpu", "cores", "gpus", "os")
 

@@ -15,7 +15,7 @@ from gpubench.results.parity import MAX_LOSS
 from gpubench.results.statistics import Estimate, accuracy_gain, spread, unpaired_ratio
 
 FALSE_ALARMS = 0.02
-"""The most that a whole comparison may trip by chance. Its tests share this equally."""
+"""How often a whole comparison may trip by chance. Its tests share this equally."""
 
 TESTS_PER_CASE = 4
 """Fit time, predict time, accuracy and balanced accuracy."""

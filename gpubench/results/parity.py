@@ -1,5 +1,6 @@
 """The parity gate: is a case as accurate as its reference, so that its speed may count?"""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -7,12 +8,14 @@ from typing import Literal
 import numpy as np
 
 from gpubench.protocol import Array
-from gpubench.results.statistics import accuracy_gain
+from gpubench.results.statistics import MIN_REPEATS, accuracy_gain, row_weights
 
 Verdict = Literal["reference", "pass", "fail", "unchecked"]
 
 SVM_ROWS_PER_DISAGREEMENT = 1000
 MAX_LOSS = 0.005
+SEED_LUCK = 0.5
+"""Of the rows that only one of two equal networks gets right, the lead that a seed can give."""
 
 
 @dataclass(frozen=True)
@@ -40,22 +43,36 @@ def judge_agreement(
 
 
 def judge_accuracy(
-    predictions: Sequence[Array], reference: Sequence[Array], truth: Array
+    predictions: Sequence[Array], reference: Sequence[Array], truth: Array, averaged: bool = False
 ) -> tuple[Verdict, str]:
-    """For models that depend on their seed: a loss above `MAX_LOSS` must be ruled out."""
+    """For models that depend on their seed: a loss above `MAX_LOSS` must be ruled out.
+
+    An `averaged` model, a forest, has evened out the luck of its seed over its members.
+    """
     if all(map(np.array_equal, predictions, reference)):
         return "pass", "the predictions are identical"
-    gains = {
-        "accuracy": accuracy_gain(predictions, reference, truth),
-        "balanced accuracy": accuracy_gain(predictions, reference, truth, balanced=True),
-    }
-    for name, (gain, low, high) in gains.items():
-        if high < -MAX_LOSS:
-            return "fail", _describe(name, gain, low, high)
-    for name, (gain, low, high) in gains.items():
-        if low < -MAX_LOSS:
-            return "unchecked", _describe(name, gain, low, high)
-    return "pass", _describe("accuracy", *gains["accuracy"])
+    judged: list[tuple[Verdict, str]] = []
+    for name, balanced in (("accuracy", False), ("balanced accuracy", True)):
+        gain, low, high = accuracy_gain(predictions, reference, truth, balanced)
+        if not averaged and min(len(predictions), len(reference)) < MIN_REPEATS:
+            luck = _luck(predictions, reference, truth, balanced)
+            high = gain + math.hypot(high - gain, luck)
+        verdict: Verdict = (
+            "fail" if high < -MAX_LOSS else "unchecked" if low < -MAX_LOSS else "pass"
+        )
+        judged.append((verdict, _describe(name, gain, low, high)))
+    return min(judged, key=lambda outcome: ("fail", "unchecked", "pass").index(outcome[0]))
+
+
+def _luck(
+    predictions: Sequence[Array], reference: Sequence[Array], truth: Array, balanced: bool
+) -> float:
+    """The loss that unlucky seeds could explain, where they are too few to show their scatter."""
+    disputed = [
+        np.sum(row_weights(truth, balanced)[(ours == truth) != (theirs == truth)])
+        for ours, theirs in zip(predictions, reference, strict=False)
+    ]
+    return SEED_LUCK * float(np.mean(disputed)) / math.sqrt(len(disputed))
 
 
 def _describe(name: str, gain: float, low: float, high: float) -> str:

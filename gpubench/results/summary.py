@@ -204,5 +204,7 @@ def _judge(case: Measures, reference: Measures, data: DataInfo) -> Parity:
     if case.case.family == "svm":
         verdict, evidence = judge_agreement(case.predictions, reference.predictions)
     else:
-        verdict, evidence = judge_accuracy(case.predictions, reference.predictions, data.y_test)
+        verdict, evidence = judge_accuracy(
+            case.predictions, reference.predictions, data.y_test, averaged=case.case.family == "rf"
+        )
     return Parity(verdict, reference.engine, evidence)

@@ -22,16 +22,14 @@ def test_one_bad_repeat_fails_an_svm():
     assert judge_agreement([TRUTH, wrong_on(slice(50)), TRUTH], [TRUTH] * 3)[0] == "fail"
 
 
-@pytest.mark.parametrize("seeds", [1, 3, 5])
+@pytest.mark.parametrize(("seeds", "averaged"), [(1, True), (3, False), (5, False)])
 @pytest.mark.parametrize(("error", "verdict"), [(0.03, "pass"), (0.025, "pass"), (0.045, "fail")])
-def test_other_seeds_pass_and_a_real_loss_fails(seeds, error, verdict):
+def test_other_seeds_pass_and_a_real_loss_fails(seeds, averaged, error, verdict):
     rng = np.random.default_rng(0)
-    verdicts = [
-        judge_accuracy(
-            seeded_predictions(rng, seeds, error), seeded_predictions(rng, seeds), TRUTH
-        )[0]
-        for _ in range(40)
+    runs = [
+        (seeded_predictions(rng, seeds, error), seeded_predictions(rng, seeds)) for _ in range(40)
     ]
+    verdicts = [judge_accuracy(ours, theirs, TRUTH, averaged)[0] for ours, theirs in runs]
     assert verdicts.count(verdict) >= 34
     assert set(verdicts) <= {verdict, "unchecked"}
 
@@ -59,3 +57,10 @@ def test_models_that_vary_much_by_seed_are_not_failed_for_it():
         for _ in range(100)
     ]
     assert verdicts.count("fail") <= 3
+
+
+def test_with_one_seed_a_network_fails_only_past_what_luck_explains():
+    reference = [wrong_on(slice(500))]
+    unlucky, damaged = wrong_on(slice(200, 850)), wrong_on(slice(650))  # Both 1.5 points behind.
+    assert judge_accuracy([unlucky], reference, TRUTH)[0] == "unchecked"
+    assert judge_accuracy([damaged], reference, TRUTH)[0] == "fail"
