@@ -127,6 +127,11 @@ def measure(reader, path, warm_up):
     return seconds, max(sizes) - sizes[0]
 
 
+def in_new_process(function, arguments):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
 def check_csv(folder):
     x, y = mnist_rows(60_000)
     for rows in (100, 6_000, 60_000):
@@ -134,9 +139,10 @@ def check_csv(folder):
     costs = {}
     for rows in (6_000, 60_000):
         for reader in READERS:
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                arguments = (reader, folder / f"{rows}.csv", folder / "100.csv")
-                seconds, size = costs[reader, rows] = pool.apply(measure, arguments)
+            arguments = (reader, folder / f"{rows}.csv", folder / "100.csv")
+            seconds, size = costs[reader, rows] = np.median(
+                [in_new_process(measure, arguments) for _ in range(3)], axis=0
+            )
             print(f"{rows:6,} rows  {reader:9} {seconds:5.2f} s  {size / 1e6:5.0f} MB")
     growth = np.divide(costs["gpubench", 60_000], costs["gpubench", 6_000])
     print(f"Ten times the rows: {growth[0]:.1f} times the time, {growth[1]:.1f} times the memory")

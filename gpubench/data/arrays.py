@@ -11,7 +11,7 @@ import numpy as np
 from gpubench.data import limits
 from gpubench.data.files import reading
 from gpubench.data.labels import clean_labels
-from gpubench.data.part import ImageShape, Part, listed, row_locator
+from gpubench.data.part import ImageShape, Part, listed, noted, row_locator
 from gpubench.errors import InputError
 from gpubench.protocol import Array
 
@@ -92,12 +92,16 @@ def _flatten(x: Array) -> tuple[Array, ImageShape | None]:
 
 def named_pairs(arrays: Mapping[str, Any], origin: str) -> list[tuple[Any, Any]]:
     """(features, labels) for training and then for testing, of those that `arrays` holds."""
+    return [(arrays[x], arrays[y]) for x, y in _pair_keys(arrays, origin)]
+
+
+def _pair_keys(arrays: Mapping[str, Any], origin: str) -> list[tuple[str, str]]:
     keys = {str(key).lower(): key for key in arrays}
     pairs = []
     for choices in (_TRAIN_KEYS, _TEST_KEYS):
         for x, y in choices:
             if x in keys and y in keys:
-                pairs.append((arrays[keys[x]], arrays[keys[y]]))
+                pairs.append((keys[x], keys[y]))
                 break
             if choices is _TEST_KEYS and x in keys:
                 raise InputError(f"{origin} holds {x} but no {y}. A test set needs its labels.")
@@ -124,4 +128,6 @@ def read_npz(path: Path) -> list[Part]:
                     f"{path} holds Python objects, which are never unpickled. "
                     "Save numbers or text, as with y.astype(str)."
                 ) from None
-    return [from_arrays(x, y, str(path)) for x, y in pairs]
+            unused = set(arrays) - {key for pair in _pair_keys(arrays, str(path)) for key in pair}
+    parts = [from_arrays(x, y, str(path)) for x, y in pairs]
+    return noted(parts, f"Arrays not used: {listed(sorted(unused))}.") if unused else parts

@@ -4,6 +4,7 @@ import codecs
 import csv
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import count, islice
 from typing import Any
@@ -80,6 +81,17 @@ def _data_offset(content: bytes, layout: Layout) -> int:
 
 
 def _parse(rows: Any, layout: Layout, has_quotes: bool, decimal: str) -> Any:
+    # Pixels parsed straight to bytes take an eighth of the memory. A later row may not fit.
+    if 2 * len(layout.byte_columns) > layout.width:
+        with suppress(pa.ArrowInvalid):
+            types = {str(at): pa.uint8() for at in layout.byte_columns}
+            return _parse_as(types, rows, layout, has_quotes, decimal)
+    return _parse_as({}, rows, layout, has_quotes, decimal)
+
+
+def _parse_as(
+    types: dict[str, Any], rows: Any, layout: Layout, has_quotes: bool, decimal: str
+) -> Any:
     blank = f' \t"{layout.delimiter}'
     return arrow_csv.read_csv(
         pa.BufferReader(rows),
@@ -92,7 +104,9 @@ def _parse(rows: Any, layout: Layout, has_quotes: bool, decimal: str) -> Any:
             newlines_in_values=has_quotes,
             invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
         ),
-        arrow_csv.ConvertOptions(null_values=[""], strings_can_be_null=True, decimal_point=decimal),
+        arrow_csv.ConvertOptions(
+            column_types=types, null_values=[""], strings_can_be_null=True, decimal_point=decimal
+        ),
     )
 
 

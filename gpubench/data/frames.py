@@ -42,6 +42,17 @@ def from_frame(frame: Any, origin: str) -> Table:
 
 def with_labels(table: Table, labels: Any) -> tuple[Table, str]:
     """The table with `labels` as one more column, and that column's name."""
+    import pandas as pd
+
+    if (
+        isinstance(labels, pd.Series)
+        and isinstance(labels.name, str)
+        and labels.name in table.names
+    ):
+        raise InputError(
+            f"The labels {labels.name!r} are also a column of the features. Give the frame alone, "
+            f"with label={labels.name!r}."
+        )
     y = label_vector(labels, table.origin)
     check_lengths(table.rows, len(y), table.origin)
     name = "y"

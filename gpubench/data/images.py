@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from gpubench.data import limits
 from gpubench.data.arrays import from_arrays
 from gpubench.data.files import reading
-from gpubench.data.part import ImageShape, Part, listed
+from gpubench.data.part import ImageShape, Part, listed, noted
 from gpubench.errors import InputError
 from gpubench.protocol import Array
 
@@ -33,8 +33,7 @@ def read_image_folder(folder: Path, shape: ImageShape | None) -> list[Part]:
     sides = [train, *[inner[name] for name in _TEST if name in inner][:1]]
     parts = [_read_classes(side, shape) for side in sides]
     if unused := [path.name for path in inner.values() if path not in sides]:
-        note = f"Folders not read: {listed(unused)}."
-        parts[0] = replace(parts[0], notes=(*parts[0].notes, note))
+        return noted(parts, f"Folders not read: {listed(unused)}.")
     return parts
 
 

@@ -13,6 +13,7 @@ from gpubench.errors import InputError
 
 _DELIMITERS = "\t;,| "
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d+|\.)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_BYTES = frozenset(map(str, range(256)))
 _SAMPLE_ROWS = 100
 _SAMPLE_CELLS = 50_000
 
@@ -37,6 +38,8 @@ class Layout:
     """Of the data."""
     title_lines: int
     """The lines with text that stand above the table."""
+    byte_columns: Sequence[int]
+    """The columns whose first rows are all whole numbers from 0 to 255."""
 
 
 def is_number(cell: str) -> bool:
@@ -100,7 +103,7 @@ def find_layout(content: bytes, origin: str, known_names: Collection[str]) -> La
     headers = [row for row in top if _is_header(row, width, known_names, body)]
     if not headers:
         titles = next(at for at, row in enumerate(top) if row.filled > 1 or row in with_numbers)
-        return Layout(delimiter, width, None, top[titles].line, titles)
+        return Layout(delimiter, width, None, top[titles].line, titles, _byte_columns(body, width))
     header = headers[-1]
     # The first cell is left out, since it is empty above an index.
     named = sum(map(bool, header.cells[1:]))
@@ -113,7 +116,12 @@ def find_layout(content: bytes, origin: str, known_names: Collection[str]) -> La
     if titles + 1 == len(sample):
         raise InputError(f"{origin} has a header but no rows.")
     names = _column_names(header, width, sample[titles + 1 :], origin)
-    return Layout(delimiter, width, names, sample[titles + 1].line, titles)
+    byte_columns = _byte_columns([row for row in body if row.line > header.line], width)
+    return Layout(delimiter, width, names, sample[titles + 1].line, titles, byte_columns)
+
+
+def _byte_columns(rows: list[Row], width: int) -> list[int]:
+    return [at for at in range(width) if _BYTES.issuperset(row.cells[at] for row in rows)]
 
 
 def _is_header(row: Row, width: int, known_names: Collection[str], body: list[Row]) -> bool:

@@ -5,12 +5,12 @@ import io
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from gpubench.data import limits
 from gpubench.data.arrays import from_arrays
-from gpubench.data.part import ImageShape, Part
+from gpubench.data.part import ImageShape, Part, noted
 from gpubench.errors import InputError
 from gpubench.protocol import Array
 
@@ -78,5 +78,4 @@ def densify(files: Sequence[SparseRows], image_shape: ImageShape | None) -> list
         x = file.x[:, first:]
         x.resize(len(file.y), width)
         parts.append(from_arrays(x, file.y, file.origin))
-    parts[0] = replace(parts[0], notes=(f"LIBSVM indices are counted from {first}.",))
-    return parts
+    return noted(parts, f"LIBSVM indices are counted from {first}.")

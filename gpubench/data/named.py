@@ -186,7 +186,12 @@ NAMES = (*READERS, "synthetic")
 
 
 def canonical_name(text: str) -> str | None:
-    """The name that `text` spells, as `fashion-mnist` for `FashionMNIST`, or None."""
+    """The name that `text` spells, as `fashion-mnist` for `FashionMNIST`, or None.
+
+    A file or folder wins over all but the exact spelling.
+    """
+    if text not in NAMES and os.path.exists(text):  # noqa: PTH110 (it never raises)
+        return None
     name, colon, size = text.lower().partition(":")
     if name == "synthetic":
         return name + colon + size

@@ -36,6 +36,11 @@ class Part:
         return replace(self, x=self.x[rows], y=self.y[rows], groups=groups)
 
 
+def noted(parts: Sequence[Part], note: str) -> list[Part]:
+    """`parts` with one more thing to tell the user."""
+    return [replace(parts[0], notes=(*parts[0].notes, note)), *parts[1:]]
+
+
 def row_locator(origin: str) -> Locate:
     return lambda row: f"{origin}, row {row + 1}"
 

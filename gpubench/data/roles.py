@@ -154,7 +154,8 @@ def _find_label(table: Table, free: list[int]) -> int:
             "Choose with --label NAME, a column's number, first or last."
         )
     raise InputError(
-        f"{table.origin} seems to have no label column. Name it with --label. A file without "
+        f"{table.origin} seems to have no label column. If it has one, name it with --label. "
+        "A file without "
         "labels, such as Kaggle's test.csv, cannot be scored: give the labelled file to --data, "
         "and it is split."
     )

@@ -15,7 +15,7 @@ from gpubench.data.features import from_tables
 from gpubench.data.files import format_suffix, read_bytes, reading
 from gpubench.data.labels import fold
 from gpubench.data.libsvm import SparseRows, densify, is_libsvm, read_libsvm
-from gpubench.data.part import ImageShape, Part
+from gpubench.data.part import ImageShape, Part, noted
 from gpubench.data.roles import LABEL_NAMES, ColumnOptions
 from gpubench.data.table import Table
 from gpubench.errors import InputError
@@ -76,8 +76,7 @@ def read_parts(
         )
     parts = _resolve(sides, columns, image_shape)
     if replaced:
-        note = f"The test set is {source_name(test_source)}, not the data's own."
-        parts[0] = replace(parts[0], notes=(*parts[0].notes, note))
+        return noted(parts, f"The test set is {source_name(test_source)}, not the data's own.")
     return parts
 
 
@@ -108,7 +107,9 @@ def _open(
     source: object, columns: ColumnOptions, image_shape: ImageShape | None, seed: int
 ) -> Sequence[Side]:
     if isinstance(source, str) and (name := named.canonical_name(source)):
-        return named.read_named(name, seed)
+        parts = named.read_named(name, seed)
+        shadowed = f"This is the named data set; for your own {source}, give ./{source}."
+        return noted(parts, shadowed) if Path(source).exists() else parts
     if isinstance(source, str | os.PathLike):
         with reading(source):
             return _open_path(Path(source).expanduser(), columns, image_shape)

@@ -159,7 +159,10 @@ class Cluster:
 
     def _refresh(self) -> dict[str, Node]:
         """Forget the workers that have gone, and survey those that have joined."""
-        present = set(self._client.nthreads())
+        try:
+            present = set(self._client.nthreads())
+        except (OSError, RuntimeError) as error:
+            raise ConnectionError("the cluster's scheduler has gone") from error
         for address in self._nodes.keys() - present:
             self._forget(address)
         if new := sorted(present - self._nodes.keys()):

@@ -14,7 +14,7 @@ from PIL import Image
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_iris
 
-from gpubench.data import limits
+from gpubench.data import limits, named
 from gpubench.data.loading import load
 from gpubench.data.subsets import subset
 from gpubench.errors import InputError
@@ -108,8 +108,23 @@ def test_a_file_for_each_side(tmp_path, digits, sides, suffix):
 
 def test_keras_npz(tmp_path, digits, sides):
     arrays = {f"{v}_{side}": a for side in sides for v, a in zip("xy", sides[side], strict=True)}
-    np.savez_compressed(tmp_path / "mnist.npz", **arrays)
-    assert_same(load(tmp_path / "mnist.npz"), digits)
+    np.savez_compressed(tmp_path / "mnist.npz", **arrays, x_val=arrays["x_test"])
+    data = load(tmp_path / "mnist.npz")
+    assert_same(data, digits)
+    assert "Arrays not used: 'x_val'." in data.notes
+
+
+def test_a_folder_with_the_name_of_a_data_set_is_never_passed_over_in_silence(
+    tmp_path, monkeypatch, digits, sides
+):
+    monkeypatch.chdir(tmp_path)
+    for name in ("mnist", "Fashion_MNIST"):
+        (tmp_path / name).mkdir()
+        write_idx(tmp_path / name, sides)
+    assert "give ./mnist" in load("mnist").notes[1]
+    assert_same(load("./mnist"), digits)
+    assert_same(load(tmp_path / "Fashion_MNIST"), digits)
+    assert named.canonical_name("Fashion_MNIST") is None
 
 
 @pytest.mark.parametrize("options", [{"zero_based": False}, {"comment": "counted from zero"}])

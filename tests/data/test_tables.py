@@ -195,6 +195,13 @@ def test_a_decimal_comma_far_down_the_file_is_seen(write):
     assert 2.5 in np.vstack([data.x_train, data.x_test])
 
 
+@pytest.mark.parametrize("late", [256, -1, 0.5])
+def test_a_late_value_that_is_no_byte_is_kept(write, late):
+    x, y = np.c_[np.r_[np.arange(500) % 7, late]], np.arange(501) % 2
+    text = lines("a,label", *(f"{a:g},{label}" for (a,), label in zip(x, y, strict=True)))
+    assert_holds(load(write(text), scale="none"), x, y)
+
+
 WORDS = CLEAN.assign(label=np.array(["cat", "dog"])[Y % 2])
 REFUSED = {
     "empty cell": (with_cell(2, "mass", ""), r"line 4, column 'mass': the cell is empty.*--drop"),
@@ -281,6 +288,11 @@ def test_frames_and_parquet_leave_out_the_index_and_take_any_column_type(tmp_pat
     pair = (frame.drop(columns="label"), frame["label"])
     for source in (frame, tmp_path / "table.parquet", pair):
         assert_holds(load(source, scale="none"), np.c_[X, Y > 1], frame["label"])
+
+
+def test_labels_that_are_still_among_the_features_are_refused():
+    with pytest.raises(InputError, match="also a column of the features"):
+        load((CLEAN, CLEAN["label"]))
 
 
 def test_a_bad_cell_of_a_frame_is_named():
