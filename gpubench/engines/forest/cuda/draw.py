@@ -14,17 +14,9 @@ def draw_features(
     n_features, n_rows = table.codes.shape
     drawn = nodes.new_empty(len(nodes), count)
     _draw[(len(nodes),)](
-        table.codes,
-        entries.rows,
-        nodes,
-        seeds,
-        drawn,
-        n_rows,
-        n_features,
-        count,
-        SLOTS=32,
-        BLOCK=64,
-    )
+        table.codes, entries.rows, nodes, seeds, drawn, n_rows, n_features, count,
+        SLOTS=32, BLOCK=32, num_warps=2,
+    )  # fmt: skip
     return drawn
 
 

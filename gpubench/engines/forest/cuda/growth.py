@@ -109,7 +109,7 @@ class Grower:
     def _leaves(self, mixed: Tensor) -> Tensor:
         """The identity, for the pure leaves, and then the class shares of each of `mixed`."""
         starts, counts = mixed[:, 0], mixed[:, 1]
-        leaf = counts.repeat_interleave()
+        leaf = torch.repeat_interleave(counts)
         places = torch.arange(len(leaf), device=leaf.device)
         places += (starts + counts - counts.cumsum(0))[leaf]
         weights = self._entries.weights[places].double()

@@ -18,7 +18,7 @@ SMALL_NODE = 32
 
 _SMALL = {"CUTS": SMALL_NODE, "BLOCK": SMALL_NODE, "SCAN": SMALL_NODE, "num_warps": 1}
 _LARGE = {
-    torch.float16: {"CUTS": 256, "BLOCK": 64, "SCAN": 512, "num_warps": 4},
+    torch.float16: {"CUTS": 256, "BLOCK": 64, "SCAN": 512, "num_warps": 8},
     torch.float32: {"CUTS": 256, "BLOCK": 16, "SCAN": 512, "num_warps": 8},
 }
 
@@ -171,7 +171,8 @@ def _search(
         if after < float("inf"):
             chosen = tl.arange(0, CUTS) == lane
             cut = tl.sum(tl.where(chosen, cuts, 0), 0)
-            gain = tl.max(costs, 0) - after  # no cut costs more than leaving the node whole
+            # No cut costs more than leaving the node whole.
+            gain = tl.maximum(tl.max(costs, 0) - after, 0.0)
             merit = gain
             if RATIO:
                 whole = tl.maximum(left + right, 1e-30)

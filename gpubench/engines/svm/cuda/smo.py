@@ -38,8 +38,6 @@ def _optimise(matrices, state, tolerances, limits, steps_taken, size, BLOCK: tl.
     steps = 0
     i, top, gap = _worst_violation(beta, gradient, lower, upper)
     while (gap >= tolerance) & (steps < limit):
-        # NaN from an overflow could make any lane win, so the indices are kept inside.
-        i = tl.minimum(i, size - 1)
         first = tl.load(matrix + i * size + lanes, inside, 0.0)
         own_diagonal = tl.load(matrix + i * (size + 1))
         room_up, room_down = upper - beta, beta - lower
@@ -49,8 +47,8 @@ def _optimise(matrices, state, tolerances, limits, steps_taken, size, BLOCK: tl.
         descent = (top - gradient).to(tl.float32)
         curvature = tl.maximum((own_diagonal - first) + (diagonal - first), 1e-12)
         newton = descent / curvature
-        gain = tl.where((room_down > 0) & (descent > 0), descent * newton, -1.0)
-        j = tl.minimum(tl.argmax(gain, 0), size - 1)
+        gain = descent * newton
+        j = tl.argmax(tl.where((room_down > 0) & (descent > 0) & (gain >= 0), gain, -1.0), 0)
         second = tl.load(matrix + j * size + lanes, inside, 0.0)
         feasible = tl.minimum(newton.to(tl.float64), room_down)
         step = tl.minimum(room, tl.sum(tl.where(lanes == j, feasible, 0.0), 0))
@@ -69,6 +67,11 @@ def _optimise(matrices, state, tolerances, limits, steps_taken, size, BLOCK: tl.
 
 @triton.jit
 def _worst_violation(beta, gradient, lower, upper):
-    """The up row with the largest gradient, that gradient, and the gap."""
-    top, i = tl.max(tl.where(beta < upper, gradient, -float("inf")), 0, return_indices=True)
+    """The up row with the largest gradient, that gradient, and the gap.
+
+    No argmax here may see a NaN from an overflow: threads could disagree on the winner, leave the
+    loop at different times and wait for each other for ever.
+    """
+    up = (beta < upper) & (gradient == gradient)
+    top, i = tl.max(tl.where(up, gradient, -float("inf")), 0, return_indices=True)
     return i, top, top - tl.min(tl.where(beta > lower, gradient, float("inf")), 0)
