@@ -216,7 +216,8 @@ def _apply(scale: Scale, axis: Axis) -> None:
         axis.axes.set(**{f"{axis.axis_name}scale": "log"})
         low, high = axis.get_view_interval()
         if high / low > 4:
-            axis.set_major_locator(ticker.LogLocator(subs=(1,) if high / low > 200 else (1, 2, 5)))
+            steps = (1,) if high / low > 500 else (1, 3) if high / low > 40 else (1, 2, 5)
+            axis.set_major_locator(ticker.LogLocator(subs=steps))
         else:
             axis.set_major_locator(ticker.MaxNLocator(4))
         axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))

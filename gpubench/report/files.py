@@ -28,7 +28,7 @@ _MAX_STEM = 80
 def write(record: Record, data: Dataset) -> None:
     """Write a run's report.html, and beside it the images that a later report will need."""
     if images := mistakes.encode(record, data):
-        _save(record.folder / mistakes.FILE_NAME, images)
+        _save(record.folder / store.MISTAKES_FILE, images)
     write_page(merge([record]), record.folder / store.REPORT_FILE)
 
 

@@ -11,8 +11,8 @@ from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError
 from gpubench.protocol import Array
 from gpubench.results.schema import Record
+from gpubench.results.store import MISTAKES_FILE
 
-FILE_NAME = "mistakes.npz"
 PER_CASE = 24
 MAX_IMAGES = 400
 MAX_SIDE = 48
@@ -31,7 +31,7 @@ def encode(record: Record, data: Dataset) -> bytes | None:
 
 def read(folder: Path) -> dict[int, Array]:
     """The thumbnails by test row, the most often mistaken first."""
-    path = folder / FILE_NAME
+    path = folder / MISTAKES_FILE
     if not path.exists():
         return {}
     try:

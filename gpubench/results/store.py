@@ -25,6 +25,7 @@ from gpubench.results.schema import (
 TRIALS_FILE = "trials.jsonl"
 BENCHMARK_FILE = "benchmark.json"
 REPORT_FILE = "report.html"
+MISTAKES_FILE = "mistakes.npz"
 _LOCK_FILE = ".lock"
 _OPENING = b'{"format":'
 
@@ -124,7 +125,7 @@ def as_json(value: Any) -> Any:
 def refuse_to_overwrite(folder: Path) -> None:
     if os.path.isfile(folder):  # noqa: PTH113 - Unlike Path's, this never raises.
         raise InputError(f"{folder} is a file; --out takes a folder.")
-    for name in (TRIALS_FILE, BENCHMARK_FILE, REPORT_FILE):
+    for name in (TRIALS_FILE, BENCHMARK_FILE, REPORT_FILE, MISTAKES_FILE):
         if os.path.lexists(folder / name):
             resume = ", or add --resume to finish that run" if name == TRIALS_FILE else ""
             raise InputError(f"{folder} already holds {name}. Choose another --out{resume}.")

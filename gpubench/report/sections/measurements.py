@@ -19,8 +19,8 @@ _MAX_RATIOS = 12
 _SPEEDUPS = {
     "fit_speedup": "Fit",
     "predict_speedup": "Predict",
-    "gpu_fit_speedup": "GPU over best CPU: fit",
-    "gpu_predict_speedup": "GPU over best CPU: predict",
+    "gpu_fit_speedup": "GPU fit",
+    "gpu_predict_speedup": "GPU predict",
 }
 
 
@@ -91,7 +91,8 @@ def speedups(runs: Sequence[Run]) -> list[Block]:
     note = (
         f"A black line is a 95% interval, which needs {MIN_REPEATS} trials. A hollow point is "
         "unchecked: a loss of accuracy is not ruled out. A case that is less accurate gets no "
-        "speed-up. Cases are compared within their own run only."
+        "speed-up. Cases are compared within their own run only. GPU figures are over the "
+        "fastest CPU case."
     )
     folded = f"All {len(rows):,} speed-ups, with their baselines"
     return [Text(note), Figures(charts), *columns.listing("speed-ups", header, rows, folded)]
@@ -109,10 +110,10 @@ def _speedup_chart(cases: Sequence[Finished], field: str) -> list[Chart]:
         Ratio(case.name, of.ratio.value, of.ratio.interval, text.times(of.ratio.value), of.checked)
         for case, of in pairs
     ]
-    title = _SPEEDUPS[field]
+    title = f"{_SPEEDUPS[field]} speed-up"
     if len(ratios) > _MAX_RATIOS:
         half = _MAX_RATIOS // 2
-        title += f" (top, bottom {half} of {len(ratios):,})"
+        title += f": top and bottom {half} of {len(ratios):,}"
         ratios.sort(key=lambda ratio: -ratio.value)
         del ratios[half:-half]
     return [RatioChart(field, title, f"Times as fast as {baselines}", ratios)] if ratios else []
