@@ -50,6 +50,17 @@ _CNN = {
     "max_iter": 10,
     "n_iter_no_change": None,
 }
+# Chosen on the last 10,000 of MNIST's training rows, never on its test set.
+_CNN_FAST = _CNN | {
+    "conv_channels": (16, 32),
+    "dropout": 0.1,
+    "hidden_layer_sizes": (128,),
+    "learning_rate": "one_cycle",
+    "learning_rate_init": 0.007,
+    "beta_2": 0.99,
+    "batch_size": 64,
+    "max_iter": 3,
+}
 
 RECIPES = {
     recipe.name: recipe
@@ -60,5 +71,6 @@ RECIPES = {
         Recipe("bp", "bp", _BP),
         Recipe("bp-reconstructed", "bp", _BP | {"hidden_layer_sizes": ()}, train_fraction=0.8),
         Recipe("cnn", "cnn", _CNN),
+        Recipe("cnn-fast", "cnn", _CNN_FAST),
     )
 }

@@ -14,7 +14,7 @@ from gpubench.engines.neural.epochs import diverged
 from gpubench.engines.neural.model import Architecture, ImageShape, Network, initial_network
 from gpubench.engines.neural.settings import read_settings
 from gpubench.errors import InputError
-from gpubench.estimators.base import Classifier, shared_constraints
+from gpubench.estimators.base import Classifier, Rows, shared_constraints
 from gpubench.protocol import Array, current_observer
 
 
@@ -84,9 +84,7 @@ class NetworkClassifier(Classifier, ABC):
         return chances
 
     def _logits(self, x: Any) -> Array:
-        # The engines find NaN as they read x. A pass of its own would double a small net's time.
-        with config_context(assume_finite=True):
-            rows, device = self._test_rows(x), self._predict_device
+        rows, device = self._unscanned_rows(x), self._predict_device
         if device == "cpu":
             logits = cpu.logits(self._network, rows, self._threads)
         else:
@@ -96,3 +94,13 @@ class NetworkClassifier(Classifier, ABC):
         if not np.isfinite(logits).all():
             raise InputError("Input X contains NaN, infinity or values too large for the network.")
         return logits
+
+    def _unscanned_rows(self, x: Any) -> Rows:
+        """Checked for all but NaN, which the engines find as they read, at no cost."""
+        # scikit-learn's checks take longer than a row's prediction, so plain input skips them.
+        plain = type(x) is np.ndarray and x.dtype == np.float32 and x.flags.c_contiguous
+        unnamed = self.__sklearn_is_fitted__() and "feature_names_in_" not in vars(self)
+        if plain and unnamed and x.shape[1:] == (self.n_features_in_,) and len(x):
+            return x
+        with config_context(assume_finite=True):
+            return self._test_rows(x)
