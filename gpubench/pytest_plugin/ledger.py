@@ -2,7 +2,6 @@
 
 import base64
 import io
-import shutil
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,8 @@ from gpubench.results.gate import judge_predictions
 from gpubench.results.schema import DataInfo, RunInfo
 from gpubench.results.summary import Row
 
+_UNWRAPPED = 200
+"""Names stay whole, as in pytest-benchmark's own tables."""
 _HITS = "test_hits"
 _DATA = "data_sha256"
 
@@ -87,7 +88,7 @@ class Ledger:
             for name, case in self._cases.items()
         ]
         stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii", newline="")
-        console = Console(file=stream, color_system=None, width=shutil.get_terminal_size().columns)
+        console = Console(file=stream, color_system=None, width=_UNWRAPPED)
         header = ["test", "case", "accuracy", "baseline", "fit", "predict"]
         print_table(console, "gpubench: test accuracy and median times", header, lines, n_labels=2)
         print_notes(

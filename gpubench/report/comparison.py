@@ -96,7 +96,7 @@ def _times(change: Change) -> list[str]:
 
 
 def _time_change(change: TimeChange | None) -> str:
-    return f"{change.ratio.value - 1:+.1%}" if change else text.ABSENT
+    return f"{change.ratio.value - 1:+z.1%}" if change else text.ABSENT
 
 
 def _accuracy_and_memory(change: Change) -> list[str]:
@@ -104,10 +104,10 @@ def _accuracy_and_memory(change: Change) -> list[str]:
         return [read(row) if row else None for row in (_ran(change.old), _ran(change.new))]
 
     old, new = both(lambda row: row.test_accuracy.value if row.test_accuracy else None)
-    gain = text.ABSENT if old is None or new is None else f"{100 * (new - old):+.2f}"
+    gain = text.ABSENT if old is None or new is None else f"{100 * (new - old):+z.2f}"
     cells = [text.percent(new), gain]
     for old, new in (both(lambda row: row.peak_host_bytes), both(lambda row: row.peak_gpu_bytes)):
-        cells += [text.size(new), f"{new / old - 1:+.0%}" if old and new else text.ABSENT]
+        cells += [text.size(new), f"{new / old - 1:+z.0%}" if old and new else text.ABSENT]
     return cells
 
 

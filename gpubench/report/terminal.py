@@ -12,7 +12,7 @@ from rich.text import Text
 
 from gpubench.report import text
 from gpubench.results.parity import Parity
-from gpubench.results.statistics import MIN_REPEATS, Estimate
+from gpubench.results.statistics import MIN_REPEATS, Estimate, mcnemar
 from gpubench.results.summary import Row, Speedup
 from gpubench.results.target import time_to_target
 
@@ -100,11 +100,30 @@ def _print_results(rows: Sequence[Row], console: Console) -> None:
     print_line(
         console, f"Always answering the majority class scores {first.majority_accuracy:.2%}."
     )
+    if lead := _lead(rows):
+        print_line(console, lead)
     counts = {len(row.trials) for row in rows if row.status == "ok"}
     if counts and max(counts) >= MIN_REPEATS:
         print_line(console, "Times are warm medians; +/- reaches the far end of the 95% interval.")
     if counts and min(counts) < MIN_REPEATS:
         print_line(console, f"Too few repeats for intervals on times: they need {MIN_REPEATS}.")
+
+
+def _lead(rows: Sequence[Row]) -> str | None:
+    """Whether the most accurate model is really ahead of the next."""
+    scored = {
+        row: row.test_accuracy.value for row in rows if row.status == "ok" and row.test_accuracy
+    }
+    ranked = sorted(scored, key=scored.__getitem__, reverse=True)
+    second = next((row for row in ranked if row.label != ranked[0].label), None)
+    if second is None:
+        return None
+    best = ranked[0]
+    p = mcnemar(best.predictions[0], second.predictions[0], best.truth).p_value
+    return (
+        f"{best.label} leads {second.label} by {100 * (scored[best] - scored[second]):.2f} points "
+        f"(McNemar on the first repeat: {'p < 0.001' if p < 0.001 else f'p = {p:.3f}'})."
+    )
 
 
 def _result_cells(row: Row) -> list[str]:
@@ -209,6 +228,8 @@ def remarks(row: Row) -> Iterable[str]:
     if row.status != "ok":
         reason = " ".join((row.reason or "no reason was recorded").split())
         yield f"{row.name}: {row.status.replace('_', ' ')}: {reason}"
+    elif row.reason:
+        yield f"{row.name}: {row.reason}"
     if row.parity and row.parity.verdict == "fail":
         yield f"{row.name} fails parity with {row.parity.reference}: {row.parity.evidence}."
     if row.parity and row.parity.verdict == "unchecked":

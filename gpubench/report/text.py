@@ -1,9 +1,5 @@
 """Figures and users' names as short text, the same in every table."""
 
-from collections.abc import Callable
-
-from gpubench.results.statistics import Estimate
-
 ABSENT = "-"
 NOT_REACHED = "not reached"
 
@@ -41,11 +37,6 @@ def points(difference: float | None) -> str:
 
 def times(ratio: float) -> str:
     return f"{significant(ratio)}x"
-
-
-def bounds(estimate: Estimate, show: Callable[[float], str]) -> str:
-    """An estimate's interval, as `1.20x to 1.40x`."""
-    return " to ".join(map(show, estimate.interval)) if estimate.interval else "too few repeats"
 
 
 def printable(text: str, encoding: str = "utf-8") -> str:

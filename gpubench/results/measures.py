@@ -28,7 +28,8 @@ class Measures:
     reason: str | None
     trials: Sequence[Trial]
     """The trials that succeeded, by repeat."""
-    n_test: int
+    truth: Array
+    """The test labels, as indices like the predictions."""
     majority_accuracy: float
     """The test accuracy of always answering the commonest training class."""
     train_accuracy: float | None
@@ -57,17 +58,21 @@ class Measures:
         return f"{self.case.backend}/{self.case.device}"
 
     @property
+    def n_test(self) -> int:
+        return len(self.truth)
+
+    @property
     def predictions(self) -> list[Array]:
         """One array per trial."""
         return _measured(trial.predictions for trial in self.trials)
 
     @property
     def fit_times(self) -> list[float]:
-        return _measured(trial.fit_seconds for trial in self.trials)
+        return _times(trial.fit_seconds for trial in self.trials)
 
     @property
     def predict_times(self) -> list[float]:
-        return _measured(trial.predict_seconds for trial in self.trials)
+        return _times(trial.predict_seconds for trial in self.trials)
 
     @property
     def throughput(self) -> float | None:
@@ -87,8 +92,8 @@ def measure(trials: Sequence[Trial], data: DataInfo) -> Measures:
     ordered = sorted(trials, key=lambda trial: trial.repeat)
     done = [trial for trial in ordered if trial.status == "ok"]
     telling = next((trial for trial in ordered if trial.status != "ok"), ordered[0])
-    fits = _measured(trial.fit_seconds for trial in done)
-    predicts = _measured(trial.predict_seconds for trial in done)
+    fits = _times(trial.fit_seconds for trial in done)
+    predicts = _times(trial.predict_seconds for trial in done)
     hits = [labels == data.y_test for labels in _measured(trial.predictions for trial in done)]
     n_test, by_class = len(data.y_test), row_weights(data.y_test, balanced=True)
     disturbances = dict.fromkeys(cause for trial in done for cause in trial.noise)
@@ -97,7 +102,7 @@ def measure(trials: Sequence[Trial], data: DataInfo) -> Measures:
         status=telling.status,
         reason=telling.reason,
         trials=done,
-        n_test=n_test,
+        truth=data.y_test,
         majority_accuracy=float(np.mean(data.y_test == data.majority_class)),
         train_accuracy=_first(trial.train_accuracy for trial in done),
         test_accuracy=wilson(float(np.mean(hits)), n_test) if hits else None,
@@ -130,6 +135,11 @@ def _scatter(step: str, seconds: Sequence[float]) -> list[str]:
 
 def _measured(values: Iterable[T | None]) -> list[T]:
     return [value for value in values if value is not None]
+
+
+def _times(values: Iterable[float | None]) -> list[float]:
+    """A call that ends within one tick of the clock still needs a logarithm and a ratio."""
+    return [max(seconds, 1e-9) for seconds in _measured(values)]
 
 
 def _first(values: Iterable[T | None]) -> T | None:

@@ -64,3 +64,12 @@ def test_users_text_is_never_markup_or_a_control_sequence():
 )
 def test_times_keep_three_digits_across_units(value, shown):
     assert text.seconds(value) == shown
+
+
+def test_the_lead_over_the_next_model_comes_with_mcnemars_test():
+    lines = printed(
+        trials(case("bp"), predictions=[wrong_on(slice(900))] * 3),
+        trials(case(), predictions=[wrong_on(slice(305))] * 3),
+        *(trials(case("svm", backend)) for backend in ("native", "sklearn")),
+    )
+    assert "svm leads rf by 0.05 points (McNemar on the first repeat: p = 0.062)." in lines

@@ -131,3 +131,8 @@ def test_rows_of_one_repeat_and_of_none_are_strict_json_with_the_same_keys():
     assert (once["fit_speedup"], once["fit_speedup_low"]) == (2.0, None)
     assert (skipped["trials"], skipped["fit_seconds"]) == (0, None)
     assert once.keys() == skipped.keys()
+
+
+def test_a_call_too_short_for_the_clock_gives_finite_figures():
+    run = record(trials(case(), [0.0, 1e-7, 0.0]), trials(case(backend="sklearn")))
+    assert json.dumps(json_row(summarize(run)[0]), allow_nan=False)
