@@ -69,7 +69,7 @@ def slower(first: Sequence[float], second: Sequence[float]) -> Answer:
     outcome = _above(1, ratio.value / DECISIVE_RATIO, ratio.value * DECISIVE_RATIO)
     if abs(median(first) - median(second)) < DECISIVE_SECONDS:
         outcome = UNDECIDED
-    return Answer(outcome, times)
+    return Answer(outcome, f"{times} (too close)" if outcome == UNDECIDED else times)
 
 
 def settles(row: Row, measure: Literal["loss", "accuracy"]) -> Answer:

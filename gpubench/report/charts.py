@@ -213,7 +213,7 @@ class ConfusionChart(Chart):
 def _apply(scale: Scale, axis: Axis) -> None:
     axis.set_label_text(scale.label)
     if scale.log:
-        axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+        (axis.axes.set_xscale if axis is axis.axes.xaxis else axis.axes.set_yscale)("log")
         low, high = axis.get_view_interval()
         if high / low > 4:
             steps = (1,) if high / low > 500 else (1, 3) if high / low > 40 else (1, 2, 5)

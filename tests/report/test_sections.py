@@ -6,10 +6,11 @@ import pytest
 from sklearn import metrics
 
 from gpubench.report import sections
-from gpubench.report.document import Cards, Errors, Figures
+from gpubench.report.document import Cards, Errors, Figures, Listing
 from gpubench.report.merge import finished, merge
 from gpubench.report.sections.ranking import pareto_front
 from gpubench.results.schema import Trial
+from tests.paper.studies import reproduction, six
 from tests.report import examples
 from tests.results.synthetic import TRUTH, case, record, trials, wrong_on
 
@@ -65,6 +66,14 @@ def test_the_pareto_front_is_what_nothing_dominates(seed):
     ]
     expected = [f"{e} {t}" for e, t in sorted(undominated, reverse=True)]
     assert [case.model for case in pareto_front(cases)] == expected
+
+
+@pytest.mark.parametrize(
+    ("quick", "shown"), [(False, "native/cpu"), (True, "native/cpu on a subset")]
+)
+def test_table_1_itself_says_when_it_is_of_a_subset(quick, shown):
+    table = blocks(Listing, reproduction(*six(), quick=quick))[0].table
+    assert table.texts()[0][:5] == ["SVM stated", shown, "94.46%", "94.46%", "+0.00"]
 
 
 def test_only_sections_with_data_are_shown():

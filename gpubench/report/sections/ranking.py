@@ -9,7 +9,7 @@ from gpubench.report.charts import MAX_SERIES, Plot, Scale, Series
 from gpubench.report.document import Block, Card, Cards, Figures, Text
 from gpubench.report.merge import Finished, Run, at_full_size, finished, grouped
 from gpubench.report.sections import columns
-from gpubench.results.exports import Column
+from gpubench.results.exports import Cell, Column
 
 NEAR_THE_BEST = 0.01
 TEST_ACCURACY = Scale("Test accuracy (%)", ceiling=100)
@@ -96,10 +96,10 @@ def trade_off(runs: Sequence[Run]) -> list[Block]:
     if len(set(map(engines, cases))) > 1:
         charts.append(_chart("fit", "back end", cases, engines, _FIT))
     charts.append(_chart("predict", "model", cases, models, _PREDICT))
-    front = (
+    front: list[list[Cell]] = [
         [f"{number}. {case.name}", case.accuracy, case.fit_seconds, case.predict_seconds]
         for number, case in enumerate(pareto_front(cases), start=1)
-    )
+    ]
     header = [
         Column("On the front for fit time"),
         columns.accuracy("Test accuracy"),

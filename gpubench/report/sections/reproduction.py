@@ -27,13 +27,14 @@ _VERDICTS = [
 
 
 def table_1(runs: Sequence[Run]) -> list[Block]:
-    lines = [(run, line) for run in runs if run.study for line in run.study.lines]
+    lines = [(run, run.study, line) for run in runs if run.study for line in run.study.lines]
     if not lines:
         return []
     rows = [
         [
             entry.label,
-            run.tagged(line.row.engine),
+            # An exported table travels without the page's warning.
+            run.tagged(line.row.engine) + (" on a subset" if study.warning else ""),
             entry.test_accuracy,
             line.test_accuracy if line.row.status == "ok" else line.row.status.replace("_", " "),
             line.test_difference,
@@ -44,7 +45,7 @@ def table_1(runs: Sequence[Run]) -> list[Block]:
             columns.value(line.row.predict_seconds),
         ]
         for entry in ENTRIES.values()
-        for run, line in lines
+        for run, study, line in lines
         if line.entry is entry
     ]
     return [

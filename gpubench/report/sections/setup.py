@@ -8,7 +8,7 @@ from gpubench.report import text
 from gpubench.report.document import Block, Facts, Text
 from gpubench.report.merge import Run, finished
 from gpubench.report.sections import columns
-from gpubench.results.exports import Column
+from gpubench.results.exports import Cell, Column
 from gpubench.results.summary import has_failures
 
 _ACRONYMS = {word.lower(): word for word in ("BLAS", "CPU", "CUDA", "GPU", "GPUs", "OS", "UUID")}
@@ -60,7 +60,7 @@ def _describe(run: Run) -> list[Block]:
         *((_title(name), "; ".join(values) or "none") for name, values in seen.items()),
         ("data SHA-256", info.data.sha256),
     ]
-    parameters = {
+    parameters: dict[str, list[Cell]] = {
         case.row.label: [case.row.label, case.row.case.seed, _words(case.row.case.params)]
         for case in finished([run])
     }
