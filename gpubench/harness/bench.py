@@ -1,6 +1,8 @@
 """Measures one case. This runs inside the case's worker, and knows nothing of processes."""
 
+import ctypes
 import gc
+import platform
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -63,16 +65,24 @@ class Bench:
 
     def warm_up(self) -> float:
         """The seconds of a first fit and predict, on a small slice."""
-        params, arrays = rehearsal(self._case, self._arrays)
+        try:
+            seconds = self._rehearse(*rehearsal(self._case, self._arrays))
+        except Exception:
+            if self._case.family != "custom":
+                raise
+            # A user's model may need more rows than the slice has, as for many neighbours.
+            seconds = self._rehearse(self._case.params, self._arrays)
+        # The libraries' own objects live for good; collections need not walk them again.
+        gc.collect()
+        gc.freeze()
+        return seconds
+
+    def _rehearse(self, params: Mapping[str, Any], arrays: Arrays) -> float:
         model = self._make(params, 0)
         observer = TrialObserver(self._clock, arrays, self._method.target_accuracy, lambda *_: None)
         with observing(observer):
             _, fit = self._clock.measure(partial(model.fit, arrays.x_train, arrays.y_train))
             _, predict = self._clock.measure(partial(model.predict, arrays.x_test))
-        # The libraries' own objects live for good; collections need not walk them again.
-        del model
-        gc.collect()
-        gc.freeze()
         return fit + predict
 
     def trial(self, repeat: int) -> Measured:
@@ -131,9 +141,11 @@ class Bench:
         return counter.size
 
     def release(self) -> None:
-        """Drop the model and the device memory that libraries keep for reuse."""
+        """Drop the model and the memory that is kept for reuse, so that trials start alike."""
         self._model = None
         gc.collect()
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
         if self._case.device != "cpu":
             getattr(sys.modules["torch"], self._case.device).empty_cache()
             if cupy := sys.modules.get("cupy"):

@@ -29,6 +29,9 @@ _THREAD_VARIABLES = (
 )
 # With these, work that is meant for a GPU would run on the CPU.
 _EMULATION_VARIABLES = ("TRITON_INTERPRET", "NUMBA_ENABLE_CUDASIM", "PYTORCH_ENABLE_MPS_FALLBACK")
+# By default glibc returns a step's buffers to the system and faults them in again at the next,
+# which can double eager torch's time. That would flatter every speed-up over it.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 
 
 class Fault(Exception):
@@ -174,4 +177,4 @@ def _environment(threads: int) -> dict[str, str]:
     variables = {k: v for k, v in os.environ.items() if k not in _EMULATION_VARIABLES}
     # The worker must find the modules that its parent can, a user's own among them.
     variables["PYTHONPATH"] = os.pathsep.join(str(entry) or os.curdir for entry in sys.path)
-    return variables | dict.fromkeys(_THREAD_VARIABLES, str(threads))
+    return _ALLOCATOR | variables | dict.fromkeys(_THREAD_VARIABLES, str(threads))

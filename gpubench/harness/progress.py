@@ -72,11 +72,12 @@ class Display(Listener):
         self._total = self._time_left.trials
         self._stage_start = time.monotonic()
         self._bars = Progress(
-            TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True)),
-            BarColumn(bar_width=20),
-            _TimeLeftColumn(),
+            BarColumn(bar_width=12, table_column=Column(width=12)),
+            _TimeLeftColumn(Column(width=19, no_wrap=True)),
+            TextColumn("{task.description}", markup=False, table_column=Column(ratio=1)),
             console=self._console,
             transient=True,
+            expand=True,
             refresh_per_second=2,  # Drawing takes CPU time from the case being timed.
             redirect_stdout=False,
             disable=quiet or not self._console.is_terminal,
@@ -96,7 +97,7 @@ class Display(Listener):
 
     def stage(self, case: Case, doing: str) -> None:
         self._stage_start = time.monotonic()
-        description = f"{_label(case)}: {doing}"
+        description = f"{doing}: {_label(case)}"
         self._bars.update(self._step_bar, description=description, completed=0, left=lambda: None)
 
     def progress(self, done: int, total: int) -> None:

@@ -87,7 +87,7 @@ def staged(arrays: Arrays) -> Iterator[Staged]:
 
 def attach(source: Staged) -> Arrays:
     if sys.platform == "win32":
-        descriptor = os.open(source.file, os.O_RDONLY | os.O_BINARY | os.O_TEMPORARY)
+        descriptor = os.open(str(source.file), os.O_RDONLY | os.O_BINARY | os.O_TEMPORARY)
     else:
         descriptor = int(source.file)
     mapped = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)

@@ -69,6 +69,19 @@ def test_the_cost_of_first_use_goes_to_the_warm_up(time):
     assert [bench.trial(repeat).trial.fit_seconds for repeat in range(2)] == [2, 2]
 
 
+def test_a_users_model_that_needs_more_rows_than_the_slice_warms_up_on_all(time):
+    class Hungry(Centroids):
+        def fit(self, x, y):
+            if len(x) < ROWS:
+                raise ValueError("too few rows")
+            time.sleep(4)
+            return super().fit(x, y)
+
+    assert bench_of(Hungry, time).warm_up() == 4
+    with pytest.raises(ValueError, match="too few rows"):
+        bench_of(Hungry, time, family="svm").warm_up()
+
+
 def test_each_repeat_has_a_new_model_and_the_next_seed(time):
     made = []
 
