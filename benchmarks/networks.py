@@ -75,13 +75,13 @@ class Job:
 
 
 JOBS = [
-    Job("mnist", "bp-reconstructed", 30, 10),
+    Job("mnist", "bp-reconstructed", 100, 10),
     Job("mnist", "bp", 5, 3),
     Job("mnist", "cnn", 1, 2.5, rows=12_000),
     *(
-        Job(data, model, 3, target)
+        Job(data, model, epochs, target)
         for data in ("mnist standardised", "colour images", "table 20x2", "table 50x50")
-        for model, target in (("bp-reconstructed", 3), ("bp", 2))
+        for model, epochs, target in (("bp-reconstructed", 10, 3), ("bp", 3, 2))
     ),
     Job(
         "mnist standardised",

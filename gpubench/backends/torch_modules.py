@@ -53,7 +53,7 @@ def as_module(network: Network) -> nn.Sequential:
                 {"weight": weights.pop(0).permute(3, 2, 0, 1), "bias": biases.pop(0)}
             )
             # Channels-last is torch's faster layout for convolutions and pools.
-            conv.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            conv.to(memory_format=torch.channels_last)
             module.extend([conv, nn.ReLU(), pool(shape.pool)])
         module.append(_AsRows())
     if layers.dropout:

@@ -30,8 +30,8 @@ class NetworkClassifier(Classifier, ABC):
         """How the network reads a row of the training data `x`."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        # A fit that fails must not leave old weights beside new classes.
-        vars(self).pop("_network", None)
+        if self.__sklearn_is_fitted__():
+            del self._network  # A fit that fails must not leave old weights beside new classes.
         layers, training = read_settings(self.get_params(deep=False))
         rows, labels = self._training_set(X, y)
         input_shape = self._input_shape(X, rows.shape[1])

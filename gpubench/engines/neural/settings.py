@@ -91,7 +91,7 @@ def read_settings(params: Mapping[str, Any]) -> tuple[Layers, Training]:
     return Layers(**pick(Layers)), Training(**pick(Training))
 
 
-def sizes(name: str, value: object) -> tuple[int, ...]:
+def sizes(name: str, value: Any) -> tuple[int, ...]:
     """One positive integer or a sequence of them, as a tuple."""
     values = list(value) if isinstance(value, tuple | list | np.ndarray) else [value]
     for size in values:

@@ -19,14 +19,6 @@ ENGINES = pytest.mark.parametrize(
 )
 
 
-@pytest.fixture(autouse=True, scope="module")
-def _one_torch_thread():
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
-
-
 def logits_of(engine, network, x):
     return cpu.logits(network, x, 2) if engine is cpu else gpu.logits(network, x, "cpu", Observer())
 

@@ -14,17 +14,17 @@ from gpubench.engines.neural.cpu.convolution import (
 from gpubench.engines.neural.cpu.dense import activate, differentiate
 from gpubench.engines.neural.cpu.layout import RELU, WINDOW, Net, Record
 from gpubench.engines.neural.cpu.machine import prefetch
-from gpubench.engines.neural.cpu.product import Operand, clear, multiply
+from gpubench.engines.neural.cpu.product import Flag, Operand, clear, multiply
 from gpubench.engines.simd import LANES, load, store, total, zeros
 from gpubench.protocol import Array
 
 
 class Share(NamedTuple):
-    """`count` rows of the batch from `first` on, in the hands of `thread`."""
+    """`n_rows` rows of the batch from `first` on, in the hands of `thread`."""
 
-    thread: int
+    thread: int | np.int64
     first: int
-    count: int
+    n_rows: int
 
 
 @step
@@ -61,7 +61,7 @@ def forward_convolutions(net: Net, share: Share) -> None:
         layer, source, target = net.layers[index], net.buffers[index], net.buffers[index + 1]
         # Only the input has blank regions: biases fill them in the later maps.
         lists = -1 if index else shape.lists + share.thread * shape.lists_stride
-        for row in range(share.count):
+        for row in range(share.n_rows):
             image = source.values + (first_row(source, shape, share) + row) * source.stride
             out = target.values + (first_row(target, shape, share) + row) * target.stride
             routes = layer.routes + (share.thread * shape.task_rows + row) * target.stride
@@ -72,7 +72,7 @@ def forward_convolutions(net: Net, share: Share) -> None:
 
 
 @routine
-def forward_dense(net: Net, share: Share, first_is_done: bool) -> None:
+def forward_dense(net: Net, share: Share, first_is_done: Flag) -> None:
     """From the first dense layer to the logits."""
     shape = net.shape[0]
     for index in range(shape.convolutions, shape.layers):
@@ -80,7 +80,7 @@ def forward_dense(net: Net, share: Share, first_is_done: bool) -> None:
         row = first_row(target, shape, share)
         if index or not first_is_done:
             rows = source.rows + first_row(source, shape, share)
-            inputs = Operand(source.values, rows, share.count, source.columns, layer.inputs + 1)
+            inputs = Operand(source.values, rows, share.n_rows, source.columns, layer.inputs + 1)
             out = target.values + row * target.stride
             multiply(
                 net.scratch,
@@ -94,7 +94,7 @@ def forward_dense(net: Net, share: Share, first_is_done: bool) -> None:
                 np.bool_(False),
             )
         if index + 1 < shape.layers:
-            activate(net.scratch, target, row, share.count, shape.activation)
+            activate(net.scratch, target, row, share.n_rows, shape.activation)
 
 
 @routine
@@ -104,7 +104,7 @@ def backward_dense(net: Net, share: Share, dropout: float) -> None:
     for index in range(shape.layers - 1, max(shape.convolutions, 1) - 1, -1):
         layer, source, target = net.layers[index], net.buffers[index], net.buffers[index + 1]
         deltas = Operand(
-            target.deltas, target.rows + share.first, share.count, target.columns, layer.outputs
+            target.deltas, target.rows + share.first, share.n_rows, target.columns, layer.outputs
         )
         out = source.deltas + share.first * source.stride
         multiply(
@@ -121,7 +121,7 @@ def backward_dense(net: Net, share: Share, dropout: float) -> None:
         # A pooled value that was dropped is zero, so the ReLU's slope is dropout's mask too.
         pooled = index == shape.convolutions
         activation, gain = (RELU, 1 / (1 - dropout)) if pooled else (shape.activation, 1.0)
-        differentiate(net.scratch, source, share.first, share.count, activation, gain)
+        differentiate(net.scratch, source, share.first, share.n_rows, activation, gain)
 
 
 @routine
@@ -136,7 +136,7 @@ def backward_convolutions(net: Net, share: Share) -> None:
         partial = layer.partials + share.first // shape.task_rows * layer.partial_stride
         clear(scratch, partial, layer.partial_stride)
         clear(scratch, work, layer.outputs * layer.transposed_stride)
-        for row in range(share.count):
+        for row in range(share.n_rows):
             own = share.thread * shape.task_rows + row
             image, back = source.values + own * source.stride, source.deltas + own * source.stride
             deltas = target.deltas + (first_row(target, shape, share) + row) * target.stride

@@ -1,13 +1,18 @@
 """The register-tiled matrix product behind every dense layer and convolution."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
 
 from gpubench.engines.jit import routine, step
 from gpubench.engines.neural.cpu.layout import TILE_ROWS
 from gpubench.engines.neural.cpu.machine import at
 from gpubench.engines.simd import LANES, REGISTERS, fma, load, store, zeros
 from gpubench.protocol import Array
+
+Flag: TypeAlias = bool | np.bool_
+"""Constants are passed as NumPy scalars: numba compiles a callee anew for each plain literal."""
 
 WIDE = LANES * REGISTERS // 16
 """The widest row of a tile; the tile then fills half of the registers."""
@@ -34,7 +39,7 @@ def _tile(lanes: int) -> Callable[..., None]:
         b_at: int,
         c_at: int,
         stride: int,
-        add: bool,
+        add: Flag,
     ) -> None:
         rows = a.rows + row
         a0, a1 = a.start + at(tables, rows), a.start + at(tables, rows + 1)
@@ -69,7 +74,7 @@ def multiply(
     c_at: int,
     stride: int,
     width: int,
-    add: bool,
+    add: Flag,
 ) -> None:
     """C = A B, or C += A B. B is in `b` and C in `scratch`; both have this `stride` and `width`.
 

@@ -163,7 +163,7 @@ def add_sparse_gradient(
     first: int,
     count: int,
     batch_rows: int,
-    block: int,
+    block: int | np.int64,
     layer: Record,
     scratch: Array,
     deltas: int,

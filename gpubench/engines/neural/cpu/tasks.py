@@ -56,17 +56,17 @@ def _learn_rows(
     if sparse.blocks:
         out = net.buffers[1].values + share.first * net.buffers[1].stride
         multiply_sparse(
-            sparse, job.order, first, share.count, size, net.weights, net.layers[0], scratch, out
+            sparse, job.order, first, share.n_rows, size, net.weights, net.layers[0], scratch, out
         )
     else:
-        for row in range(share.count):
-            following = at(job.order, first + min(row + 1, share.count - 1))
+        for row in range(share.n_rows):
+            following = at(job.order, first + min(row + 1, share.n_rows - 1))
             target = inputs.values + (first_row(inputs, shape, share) + row) * inputs.stride
             copy_row(x, at(job.order, first + row), following, scratch, target)
     forward_convolutions(net, share)
     if options.dropout:
         pooled, conv = net.buffers[shape.convolutions], net.layers[shape.convolutions - 1]
-        for row in range(share.count):
+        for row in range(share.n_rows):
             key = options.dropout_key + job.rows_seen + first + row
             drop(
                 scratch,
@@ -77,7 +77,7 @@ def _learn_rows(
             )
     forward_dense(net, share, sparse.blocks != 0)
     logits, classes = net.buffers[shape.layers], net.layers[shape.layers - 1].outputs
-    for row in range(share.count):
+    for row in range(share.n_rows):
         label, squared = at(job.labels, first + row), options.squared_error != 0
         loss, right = score(scratch, logits, share.first + row, classes, label, squared, 1 / size)
         job.losses[first + row], job.right[first + row] = loss, right
@@ -89,7 +89,7 @@ def _learn_rows(
         deltas, whole = outputs.deltas + share.first * outputs.stride, np.int64(0)
         clear(scratch, partial, layer.partial_stride)
         add_sparse_gradient(
-            sparse, job.order, first, share.count, size, whole, layer, scratch, deltas, partial
+            sparse, job.order, first, share.n_rows, size, whole, layer, scratch, deltas, partial
         )
 
 
@@ -174,12 +174,12 @@ def infer(net: Net, x: Array, logits: Array) -> None:
     for first in range(0, len(x), shape.task_rows):
         share = Share(np.int64(0), first, min(shape.task_rows, len(x) - first))
         taint = np.float32(0)
-        for row in range(share.count):
+        for row in range(share.n_rows):
             target = inputs.values + row * inputs.stride
             taint += copy_row(x, first + row, first + row + 1, net.scratch, target)
         forward_convolutions(net, share)
         forward_dense(net, share, np.bool_(False))
-        for row in range(share.count):
+        for row in range(share.n_rows):
             for column in range(logits.shape[1]):
                 place = outputs.values + row * outputs.stride + column
                 logits[first + row, column] = at(net.scratch, place) + taint

@@ -1,6 +1,7 @@
 """Fitting and predicting on a GPU, with the data resident and many steps to a CUDA graph."""
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -34,8 +35,9 @@ def fit(
     with observer.transfer():
         rows = upload(x, device)
         targets = torch.as_tensor(labels, dtype=torch.int64, device=rows.device)
-    trainer = _Trainer(network, rows, targets, training, seed)
-    history = train(trainer, len(rows), training, seed, observer)
+    with Graphs(rows.device) if rows.is_cuda else nullcontext() as graphs:
+        trainer = _Trainer(network, rows, targets, training, seed, graphs)
+        history = train(trainer, len(rows), training, seed, observer)
     with observer.transfer():
         return trainer.network(), history
 
@@ -46,8 +48,7 @@ def logits(network: Network, x: Any, device: str, observer: Observer) -> Array:
         rows = upload(x, device)
         layout = FlatLayout(network.architecture, rows.device)
         flat = layout.upload(network)
-    lowest, highest = rows.aminmax(dim=1, keepdim=True)
-    scores = _logits(layout, flat, rows) + (lowest * 0 + highest * 0)
+    scores = _logits(layout, flat, rows) + 0 * rows.sum(1, keepdim=True)
     with observer.transfer():
         return scores.cpu().numpy()
 
@@ -74,7 +75,13 @@ class _Trainer:
     """A graph is tied to addresses, so a chunk of steps reads its inputs from fixed tensors."""
 
     def __init__(
-        self, network: Network, x: Tensor, labels: Tensor, training: Training, seed: int
+        self,
+        network: Network,
+        x: Tensor,
+        labels: Tensor,
+        training: Training,
+        seed: int,
+        graphs: Graphs | None,
     ) -> None:
         architecture, device = network.architecture, x.device
         self._x, self._labels, self._training = x, labels, training
@@ -84,7 +91,7 @@ class _Trainer:
         self._padding = self._layout.padding(self._dtype)
         self._optimizer = Optimizer(self._flat, self._layout.n_weights, training)
         self._classes = torch.arange(architecture.n_classes, device=device)
-        self._graphs = Graphs(device) if device.type == "cuda" else None
+        self._graphs = graphs
         self._generator = torch.Generator(device).manual_seed(seed)
         self._dropout = architecture.layers.dropout
 

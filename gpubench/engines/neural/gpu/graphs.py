@@ -3,11 +3,12 @@
 import threading
 from collections.abc import Callable
 from functools import cache
+from typing import Self
 
 import torch
 
-_capturing = threading.Lock()
-"""torch allows one capture at a time in a process."""
+_in_use = threading.RLock()
+"""torch allows one capture at a time, and graphs from one stream share cuBLAS's workspace."""
 
 
 class Graphs:
@@ -22,6 +23,15 @@ class Graphs:
         self._warm: set[int] = set()
         self._graphs: dict[int, torch.cuda.CUDAGraph] = {}
 
+    def __enter__(self) -> Self:
+        _in_use.acquire()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # Left to the garbage collector, a graph could be destroyed during a later capture.
+        self._graphs.clear()
+        _in_use.release()
+
     def run(self, work: Callable[[int], None], size: int) -> None:
         with torch.cuda.device(self._device):
             if size not in self._warm:
@@ -33,17 +43,16 @@ class Graphs:
 
     def _warm_up(self, work: Callable[[int], None], size: int) -> None:
         stream = _side_stream(self._device)
-        with _capturing:
-            stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(stream):
-                work(size)
-            torch.cuda.current_stream().wait_stream(stream)
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            work(size)
+        torch.cuda.current_stream().wait_stream(stream)
         self._warm.add(size)
 
     def _capture(self, work: Callable[[int], None], size: int) -> None:
         graph, stream = torch.cuda.CUDAGraph(), _side_stream(self._device)
         # "thread_local" lets other threads, such as a memory monitor, keep calling CUDA.
-        with _capturing, torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
             work(size)
         self._graphs[size] = graph
 
