@@ -32,7 +32,7 @@ class Grid:
             strays = np.full(LEVELS, np.nan)
             share = slice(start, stop)
             _encode(flat[share], self.offset, self.step, self.values, flat_codes[share], strays)
-            return strays[~np.isnan(strays)]
+            return np.compress(~np.isnan(strays), strays)
 
         return codes, np.concatenate(team.split(encode_share, flat.size, flat.size))
 

@@ -6,6 +6,7 @@ comparisons, which give masks. A scalar operand is cast to the vector's dtype an
 Offsets count elements from the start of a C-contiguous array of any shape, and are not checked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -31,10 +32,10 @@ REGISTERS = 32 if LANES == 16 else 16
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Array:
     """An array that starts on a cache line, so that no load of a register straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
+    start = -raw.__array_interface__["data"][0] % 64
+    return np.ndarray(shape, dtype, raw, start)
 
 
 class VectorType(types.Type):  # type: ignore[misc]

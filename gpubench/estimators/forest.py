@@ -96,7 +96,7 @@ class RandomForestClassifier(Classifier):
                 2**63, size=self.n_estimators, dtype="i8"
             ),
         )
-        vars(self).pop("_cuda_predictor", None)
+        self.__dict__.pop("_cuda_predictor", None)
         if self.device == "cuda":
             from gpubench.engines.forest.cuda import engine
 
@@ -154,7 +154,7 @@ class RandomForestClassifier(Classifier):
         return class_shares(self._forest, rows, self._threads)
 
     def predict(self, X: Any) -> Array:
-        winners = self.predict_proba(X).argmax(axis=1)
+        winners: Array = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
     @cached_property
@@ -173,4 +173,4 @@ class RandomForestClassifier(Classifier):
         """Each feature's share of the decrease in impurity, averaged over the trees."""
         check_is_fitted(self)
         importances = self._forest.importances
-        return importances / (importances.sum() or 1)  # type: ignore[no-any-return]
+        return importances / (importances.sum() or 1)

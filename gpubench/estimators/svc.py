@@ -135,7 +135,7 @@ class SVC(Classifier):
         if len(weightless):
             raise InputError(f"No row of class {weightless[0]} has a positive weight.")
         # An infinite C is a hard margin; the product must not turn a zero weight into NaN.
-        return np.multiply(weights, self.C, out=weights, where=weights > 0)  # type: ignore[no-any-return]
+        return np.multiply(weights, self.C, out=weights, where=weights > 0)
 
     def _kernel(self, rows: Rows) -> Kernel:
         if self.kernel == "linear":
@@ -226,11 +226,11 @@ class SVC(Classifier):
             raise AttributeError("coef_ is only available when using a linear kernel")
         by_pair = np.zeros((len(self.intercept_), len(self.support_)))
         np.put_along_axis(by_pair, self._model.coefficient_pairs(), self.dual_coef_, axis=0)
-        return by_pair @ self.support_vectors_  # type: ignore[no-any-return]
+        return by_pair @ self.support_vectors_
 
 
 def _variance(rows: Rows) -> float:
     """Of all values, on either device, with no temporary the size of `rows`."""
-    mean, count = float(rows.mean()), rows.shape[0] * rows.shape[1]
+    mean, count = float(rows.mean()), len(rows) * int(rows.shape[1])
     batches = gen_batches(len(rows), max(1, (1 << 20) // rows.shape[1]))
     return sum(float(((rows[batch] - mean) ** 2).sum()) for batch in batches) / count

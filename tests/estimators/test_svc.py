@@ -86,15 +86,20 @@ def test_fitted_attributes_mean_what_they_do_in_scikit_learn(classes):
     np.testing.assert_array_equal(ours.predict(test), theirs.predict(test))
 
 
-def test_stops_on_libsvms_test_when_free_vectors_outnumber_the_working_set():
-    x, y, _ = blobs(3000, 2, flip_y=0.5)
-    model = SVC(C=50, gamma=0.5, tol=1e-3).fit(x, y)
+@pytest.mark.parametrize(
+    ("rows", "gamma", "noise", "fewest_free"),
+    [(3000, 0.5, 0.5, 2500), (9000, 0.005, 0.05, 10), (9000, 0.3, 0.3, 4000)],
+    ids=["beyond the working set", "by subsets", "subsets given up"],
+)
+def test_large_problems_stop_on_libsvms_test(rows, gamma, noise, fewest_free):
+    x, y, _ = blobs(rows, 2, flip_y=noise)
+    model = SVC(C=50, gamma=gamma, tol=1e-3).fit(x, y)
     beta, sign = np.zeros(len(y)), 2.0 * y - 1
     beta[model.support_] = model.dual_coef_[0]
-    gradient = sign - rbf_kernel(x, gamma=0.5) @ beta
+    gradient = sign - rbf_kernel(x, model.support_vectors_, gamma) @ model.dual_coef_[0]
     up, low = beta < np.maximum(50 * sign, 0), beta > np.minimum(50 * sign, 0)
-    assert np.sum(up & low) > 2500
-    assert gradient[up].max() - gradient[low].min() < 1.05e-3
+    assert np.sum(up & low) > fewest_free
+    assert gradient[up].max() - gradient[low].min() < 1.5e-3  # With float32's rounding of K.
     assert abs(beta.sum()) < 1e-8
 
 

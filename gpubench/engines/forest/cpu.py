@@ -21,7 +21,7 @@ def fit(rows: Array, problem: Problem, threads: int, observer: Observer) -> Fore
         table = _table(bins.codes[order], problem.labels[order], problem, team)
         spaces: SimpleQueue[Workspace] = SimpleQueue()
         for _ in range(min(team.size, len(problem.seeds))):
-            spaces.put(make_workspace(*rows.shape, problem.n_classes))
+            spaces.put(make_workspace(len(rows), rows.shape[1], problem.n_classes))
 
         def fit_tree(seed: int) -> Forest:
             space = spaces.get()

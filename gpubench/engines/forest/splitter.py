@@ -26,7 +26,7 @@ BLOCK = 64
 
 class Node(NamedTuple):
     criterion: int
-    count: int
+    size: int
     weights: Array
     """Of the node's rows."""
     n_classes: int
@@ -45,7 +45,7 @@ def code_range(values: Array, base: int, count: int, min_leaf: int) -> tuple[int
     for start in range(base + WIDTH, base + count, WIDTH):
         codes = simd.load(values, start, WIDTH)
         lows, highs = simd.minimum(lows, codes), simd.maximum(highs, codes)
-    low, high = np.int64(simd.smallest(lows)), np.int64(simd.largest(highs))
+    low, high = simd.smallest(lows), simd.largest(highs)
     if min_leaf > 1:
         own = values[base : base + count]
         return _nth_code(own, min_leaf, low, high), _nth_code(own, count + 1 - min_leaf, low, high)
@@ -55,11 +55,11 @@ def code_range(values: Array, base: int, count: int, min_leaf: int) -> tuple[int
 @step
 def _nth_code(codes: Array, rank: int, low: int, high: int) -> int:
     while low < high:
-        middle = np.int32((low + high) >> 1)
+        middle = (low + high) >> 1
         reached = 0
         for code in codes:
-            reached += code <= middle
-        low, high = (low, np.int64(middle)) if reached >= rank else (middle + 1, high)
+            reached += code <= np.int32(middle)
+        low, high = (low, middle) if reached >= rank else (middle + 1, high)
     return low
 
 
@@ -93,7 +93,7 @@ def _better(best: tuple[Vector, ...], cost: Vector, at: Vector, left: Vector) ->
 def _winner(best: tuple[Vector, ...]) -> tuple[float, int, float]:
     cost = simd.smallest(best[0])
     index = trailing_zeros(simd.bits(best[0] == cost)) % np.uint64(WIDTH)
-    return cost, np.int64(simd.lane(best[1], index)), simd.lane(best[2], index)
+    return cost, simd.lane(best[1], index), simd.lane(best[2], index)
 
 
 @step
@@ -103,7 +103,7 @@ def search_rows(
     """Compare all rows with each row's own code: quadratic, but with nothing to set up."""
     zero = simd.zeros(node.weights, WIDTH)
     best = zero + np.inf, simd.zeros(values, WIDTH), zero
-    for start in range(base, base + node.count, WIDTH):
+    for start in range(base, base + node.size, WIDTH):
         thresholds = simd.load(values, start, WIDTH)
         sides, row = (zero, zero, zero, zero), np.uintp(0)
         for index in range(node.n_classes):
@@ -126,12 +126,12 @@ def _fill_histograms(
 
     Bin b lies in vector b % 2**depth, lane b >> depth, so running sums need no shuffles.
     """
-    for start in range(0, node.count, BLOCK):
+    for start in range(0, node.size, BLOCK):
         bins = (simd.minimum(simd.load(values, base + start, BLOCK), high) - low) >> shift
         cells = (bins & (1 << depth) - 1) * WIDTH + (bins >> depth)
         cells += simd.load(node.histogram_of, start, BLOCK)
         counted = simd.bits(bins > 0) & ~np.uint64(0) >> np.uint64(
-            max(start + BLOCK - node.count, 0)
+            max(start + BLOCK - node.size, 0)
         )
         simd.store(node.histogram_of, len(node.histogram_of) - BLOCK, cells)
         block, weights = node.histogram_of[-BLOCK:], node.weights[start:]

@@ -1,14 +1,18 @@
 """Class shares from a fitted forest, on the CPU."""
 
+from typing import Any
+
 import numpy as np
 
 from gpubench.engines.forest.model import Forest
-from gpubench.engines.jit import kernel
+from gpubench.engines.jit import kernel, step
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
 _WALKS = 1024
 """Walks of a row down a tree that advance together, so that their cache misses overlap."""
+_STEPS = 4
+"""A walk takes this many before those that have ended are weeded out."""
 _BLOCK_BYTES = 1 << 19
 """A block of rows stays in the cache while all the trees pass."""
 
@@ -18,7 +22,7 @@ def class_shares(forest: Forest, rows: Array, threads: int) -> Array:
     totals = np.zeros((len(rows), forest.leaves.shape[1]))
     block = min(_WALKS, max(64, _BLOCK_BYTES // rows.strides[0]))
     nodes = forest.nodes.view(np.int32)
-    arrays = [rows.view(), nodes, nodes.view(np.float32), forest.roots.view(), forest.leaves.view()]
+    arrays = rows.view(), nodes, nodes.view(np.float32), forest.roots.view(), forest.leaves.view()
     for array in arrays:
         array.flags.writeable = False  # One compiled version then serves mapped files too.
 
@@ -30,6 +34,15 @@ def class_shares(forest: Forest, rows: Array, threads: int) -> Array:
         team.split(share, len(rows), 16 * len(rows) * len(forest.roots))
     totals /= len(forest.roots)
     return totals
+
+
+@step
+def _descend(row: Array, integers: Array, floats: Array, node: Any) -> Any:
+    """The next node, without a branch; a leaf leads to itself."""
+    at = node * np.uintp(3)
+    right = row[np.uint32(integers[at])] > floats[at + np.uintp(1)]
+    # Children come after their parent, and a leaf's child is negative.
+    return np.uint32(max(np.int32(integers[at + np.uintp(2)] + right), np.int32(node)))
 
 
 @kernel
@@ -58,20 +71,17 @@ def _walk(
                     walks[active, 0], walks[active, 1], walks[active, 2] = active, row, root
                     active += np.uintp(1)
             while active:
+                for index in range(active):
+                    row, at = rows[walks[index, 1]], walks[index, 2]
+                    for _ in range(_STEPS):
+                        at = _descend(row, integers, floats, at)
+                    walks[index, 2] = at
                 remaining = np.uintp(0)
                 for index in range(active):
-                    number, row, at = (
-                        walks[index, 0],
-                        walks[index, 1],
-                        walks[index, 2] * np.uintp(3),
-                    )
-                    right = rows[row, np.uint32(integers[at])] > floats[at + np.uintp(1)]
-                    ends[number] = child = integers[at + np.uintp(2)] + right
-                    walks[remaining, 0], walks[remaining, 1], walks[remaining, 2] = (
-                        number,
-                        row,
-                        child,
-                    )
+                    number, row_number, node = walks[index, 0], walks[index, 1], walks[index, 2]
+                    ends[number] = child = integers[node * np.uintp(3) + np.uintp(2)]
+                    walks[remaining, 0], walks[remaining, 1] = number, row_number
+                    walks[remaining, 2] = node
                     remaining += np.uintp(child >= 0)
                 active = remaining
             for tree in range(len(trees)):

@@ -164,7 +164,7 @@ def _best_split(
     table: Table, space: Workspace, rules: Rules, node: Node, rows: Array, by_row: bool
 ) -> tuple[int, int, float]:
     """The feature (or -1), the threshold and the decrease in impurity."""
-    features, count = space.features, node.count
+    features, count = space.features, node.size
     weight, before = _weight_and_impurity(node)
     # An odd number of cache lines apart, the features of a batch fall in different cache sets.
     stride = ((count + 2 * WIDTH - 1) // WIDTH | 1) * WIDTH
@@ -201,7 +201,7 @@ def _best_split(
             if rules.criterion == GAIN_RATIO:
                 merit = gain / max(_split_information(left, weight), 1e-30)
             if merit > best_merit:
-                best_feature, best_threshold = np.int64(batch[index]), threshold
+                best_feature, best_threshold = batch[index], threshold
                 best_gain, best_merit = max(gain, 0.0), merit
                 if after <= 0:
                     return best_feature, best_threshold, best_gain  # Nothing beats pure sides.

@@ -1,12 +1,14 @@
 """The gradient of one pair, kept up to date from kernel rows that are cached within a budget."""
 
+from functools import cached_property
+
 import numpy as np
 
 from gpubench.engines import simd
 from gpubench.engines.jit import kernel
 from gpubench.engines.svm.encoding import Encoded
-from gpubench.engines.svm.packing import PANEL, pack_panels, pack_tiles, padded_length
-from gpubench.engines.svm.products import Storage, Sums, evaluate
+from gpubench.engines.svm.packing import PANEL, Panels, pack_panels, pack_tiles, padded_length
+from gpubench.engines.svm.products import NO_STORAGE, Storage, Sums, evaluate
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
@@ -14,12 +16,26 @@ _CHUNK = 64
 """This many cached rows are interleaved panel by panel, so that a panel's values are adjacent."""
 
 
+def add_kernel_rows(
+    encoded: Encoded,
+    rows: Array,
+    weights: Array,
+    panels: Panels,
+    totals: Array,
+    team: Team,
+    storage: Storage = NO_STORAGE,
+) -> None:
+    """totals += weights @ K[rows, the panels' rows], computed afresh."""
+    starts, outputs = np.arange(len(rows) + 1), np.zeros(len(rows), np.int32)
+    sums = Sums(starts, outputs, weights, totals.reshape(-1, 1, PANEL))
+    evaluate(encoded, pack_tiles(encoded, rows), panels, team, sums, storage)
+
+
 class RowCache:
     """Kernel rows against all `rows` of a pair, in `memory`. The oldest give way to new ones."""
 
     def __init__(self, encoded: Encoded, rows: Array, memory: Array, team: Team) -> None:
         self._encoded, self._rows, self._memory, self._team = encoded, rows, memory, team
-        self._panels = pack_panels(encoded, rows)
         length = padded_length(len(rows))
         capacity = min(len(memory) // length, len(rows))
         chunk = min(_CHUNK, capacity)
@@ -29,6 +45,10 @@ class RowCache:
         self._owners = np.full(len(slots), -1)
         self._slot_of = np.zeros(len(rows), np.intp)
         self._filled = 0
+
+    @cached_property
+    def _panels(self) -> Panels:
+        return pack_panels(self._encoded, self._rows)
 
     def add_rows(self, members: Array, weights: Array, totals: Array) -> None:
         """totals += weights @ K[members], where `totals` is padded to whole panels."""
@@ -54,15 +74,9 @@ class RowCache:
         # With more new rows than slots, the last ones overwrite the first.
         self._owners[slots[-capacity:]] = members[-capacity:]
         self._slot_of[members] = slots
-        outputs = np.zeros(count, np.int32)
-        evaluate(
-            self._encoded,
-            pack_tiles(self._encoded, self._rows[members]),
-            self._panels,
-            self._team,
-            Sums(np.arange(count + 1), outputs, weights, totals.reshape(-1, 1, PANEL)),
-            Storage(self._offsets[slots], self._stride, self._memory),
-        )
+        storage = Storage(self._offsets[slots], self._stride, self._memory)
+        rows = self._rows[members]
+        add_kernel_rows(self._encoded, rows, weights, self._panels, totals, self._team, storage)
 
 
 @kernel

@@ -41,10 +41,10 @@ def fit(rows: Array, problem: Problem, threads: int, observer: Observer) -> Mode
         across, within = (team, Team(1)) if at_once > 1 else (Team(1), team)
 
         def solve(pair: tuple[int, int]) -> PairSolution:
-            solver = PairSolver(problem, encoded, by_class[pair[0]], by_class[pair[1]], within)
             memory = caches.get()
             try:
-                return solver.solve(memory)
+                solver = PairSolver(problem, encoded, memory, within)
+                return solver.solve(by_class[pair[0]], by_class[pair[1]])
             finally:
                 caches.put(memory)
 
@@ -100,5 +100,5 @@ class Predictor:
             with Team(threads) as team:
                 encoded, tiles = self._operands(rows, team)
                 panels = pack_panels(encoded, np.arange(len(rows)))
-                evaluate(encoded, tiles, panels, team, Sums(*self._entries, totals))
+                evaluate(encoded, tiles, panels, team, Sums(*self._entries, totals), rounded=False)
         return totals.transpose(0, 2, 1).reshape(-1, len(intercepts))[: len(rows)]

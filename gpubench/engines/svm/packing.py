@@ -82,7 +82,10 @@ def _fill_tiles(source: Array, rows: Array, starts: Array, positions: Array, wor
 
 @kernel
 def _fill_panels(source: Array, rows: Array, words: Array) -> None:
-    for index in range(len(rows)):
-        row, panel, column = source[rows[index]], words[index // PANEL], index % PANEL
-        for position in range(len(row)):
-            panel[position, column] = row[position]
+    # Eight rows at a time, for writes that are adjacent and reads that still stream.
+    for first in range(0, len(rows), 8):
+        group, panel = rows[first:], words[first // PANEL]
+        column = np.uintp(first % PANEL)
+        for position in range(source.shape[1]):
+            for slot in range(8):
+                panel[position, column + np.uintp(slot)] = source[np.uintp(group[slot]), position]

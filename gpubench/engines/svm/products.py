@@ -46,13 +46,18 @@ def evaluate(
     team: Team,
     sums: Sums = NO_SUMS,
     storage: Storage = NO_STORAGE,
+    rounded: bool = True,
 ) -> None:
-    """Compute the kernel between all tile rows and panel rows, into `sums` and `storage`."""
+    """Compute the kernel between all tile rows and panel rows, into `sums` and `storage`.
+
+    The solver wants values `rounded` as they are stored, to always see one and the same K.
+    """
     degree = _RBF if encoded.kernel.name == "rbf" else encoded.kernel.degree
+    operands = (*tiles, *panels, *sums, *storage)
 
     def share(first: int, last: int) -> None:
         dots = simd.aligned_empty((TILE, PANEL), panels.words.dtype)
-        _evaluate(*tiles, *panels, *sums, *storage, encoded.scale, degree, first, last, dots)
+        _evaluate(*operands, encoded.scale, degree, rounded, first, last, dots)
 
     count = len(panels.words)
     team.split(share, count, count * (int(tiles.starts[-1]) * TILE + 16 * len(tiles.terms)))
@@ -79,14 +84,14 @@ def _tile_dots(positions: Array, words: Array, panel: Array, dots: Array) -> Non
 
 
 @step
-def _kernel_values(argument: Vector, degree: int) -> Vector:
+def _kernel_values(argument: Vector, degree: int, rounded: bool) -> Vector:
     if degree == _RBF:
         exponent = simd.minimum(simd.convert(argument, np.float32), 0.0)
         return simd.convert(simd.exp(exponent), np.float64)
     power = simd.splat(1.0, PANEL)
     for _ in range(degree):
         power *= argument
-    return power
+    return simd.convert(simd.convert(power, np.float32), np.float64) if rounded else power
 
 
 @kernel
@@ -106,6 +111,7 @@ def _evaluate(
     stored: Array,
     scale: float,
     degree: int,
+    rounded: bool,
     first_panel: int,
     last_panel: int,
     dots: Array,
@@ -117,12 +123,10 @@ def _evaluate(
             for row in range(tile * TILE, min(tile * TILE + TILE, len(tile_terms))):
                 dot = simd.convert(simd.load(dots, (row - tile * TILE) * PANEL, PANEL), np.float64)
                 terms = simd.load(panel_terms, panel * PANEL, PANEL) + tile_terms[row]
-                values = _kernel_values(simd.fma(dot, scale, terms), degree)
+                values = _kernel_values(simd.fma(dot, scale, terms), degree, rounded)
                 if len(offsets):
-                    # Sum the rounded values, so that the solver always sees one and the same K.
-                    rounded = simd.convert(values, np.float32)
-                    simd.store(stored, offsets[row] + panel * stride, rounded)
-                    values = simd.convert(rounded, np.float64)
+                    at = offsets[row] + panel * stride
+                    simd.store(stored, at, simd.convert(values, np.float32))
                 if len(outputs):
                     for entry in range(sum_starts[row], sum_starts[row + 1]):
                         at = (panel * totals.shape[1] + outputs[entry]) * PANEL

@@ -1,85 +1,122 @@
-"""Solves one pair of classes in rounds: the free rows and the worst violators at a time."""
+"""Solves a pair of classes: choose some rows, solve for them alone, update the gradient, repeat.
+
+A small problem is one dense SMO. A larger one goes in rounds over a working set, with cached
+kernel rows. A very large one goes over subsets, which are solved in the same three ways.
+"""
 
 import numpy as np
 
 from gpubench.engines.simd import aligned_empty
-from gpubench.engines.svm.cache import RowCache
+from gpubench.engines.svm.cache import RowCache, add_kernel_rows
 from gpubench.engines.svm.encoding import Encoded
 from gpubench.engines.svm.model import PairSolution, Problem, intercept, require_finite
-from gpubench.engines.svm.packing import padded_length
+from gpubench.engines.svm.packing import pack_panels, padded_length
+from gpubench.engines.svm.selection import find_gap, is_free, least_settled, worst_violators
 from gpubench.engines.svm.smo import optimise
-from gpubench.engines.svm.working_set import MAX_NEW, MAX_SIZE, WorkingSet, worst_violators
+from gpubench.engines.svm.working_set import MAX_SIZE, WorkingSet
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
+_NEW_ROWS = 512
+"""The most that join the working set in a round."""
 _ROUND_TOLERANCE = 0.1
-"""A round narrows the gap to this share: more is wasted while rows are missing from the set."""
+"""A round narrows the gap to this share: more is wasted while rows are missing from it."""
 _ROUND_STEPS = 200_000
 """Compiled code cannot be interrupted, so it returns at least this often."""
+_SUBSETS_ABOVE = 8192
+_SUBSET_SHARE = 8
+_SUBSET_TOLERANCE = 0.02
+_NARROW_WORDS = 64
+"""A kernel value of so few words is about as cheap to compute as to cache."""
+_WHOLE_WORK = 1.5e8
+"""A whole kernel matrix of so many multiplications costs less than the Python of a few rounds."""
+
+
+class _State:
+    """Beta, the gradient and the bounds of some rows, padded with rows that cannot move."""
+
+    def __init__(self, values: Array, scratch_rows: int = 0) -> None:
+        count = values.shape[1]
+        self.padded = aligned_empty((4 + scratch_rows, padded_length(count)), np.float64)
+        self.padded[:4, count:] = 0
+        self.values = self.padded[:4, :count]
+        self.values[:] = values
+
+    def adopt(self, members: Array, beta: Array) -> tuple[Array, Array]:
+        """Set the members' beta. Gives those that moved, and the weights of their kernel rows."""
+        weights = self.values[0, members] - beta
+        moved = np.flatnonzero(weights)
+        self.values[0, members] = beta
+        return members[moved], weights[moved]
 
 
 class PairSolver:
-    """Separates the rows `first` from the rows `second`."""
+    """Caches kernel rows in `memory`, which holds at least one."""
 
-    def __init__(
-        self, problem: Problem, encoded: Encoded, first: Array, second: Array, team: Team
-    ) -> None:
-        self._problem, self._encoded, self._team = problem, encoded, team
-        self._rows = rows = np.concatenate([first, second])
-        self._padded = np.zeros((4, padded_length(len(rows))))
-        self._state = self._padded[:, : len(rows)]
-        _, gradient, lower, upper = self._state
-        gradient[: len(first)], gradient[len(first) :] = 1, -1
-        upper[: len(first)], lower[len(first) :] = problem.costs[first], -problem.costs[second]
-        self._working = WorkingSet(encoded, rows, team)
+    def __init__(self, problem: Problem, encoded: Encoded, memory: Array, team: Team) -> None:
+        self._problem, self._encoded, self._memory, self._team = problem, encoded, memory, team
         self._steps = 0
 
-    def solve(self, memory: Array) -> PairSolution:
-        """Cache kernel rows in `memory`, which holds at least one."""
-        if len(self._rows) <= MAX_NEW:
-            self._solve_whole()
-        else:
-            self._solve_in_rounds(RowCache(self._encoded, self._rows, memory, self._team))
-        beta = self._state[0]
-        support = np.flatnonzero(beta)
-        return PairSolution(
-            self._rows[support], beta[support], intercept(*self._state), self._steps
-        )
+    def solve(self, first: Array, second: Array) -> PairSolution:
+        """Separate the rows `first` from the rows `second`."""
+        rows, costs = np.concatenate([first, second]), self._problem.costs
+        values = np.zeros((4, len(rows)))
+        _, gradient, lower, upper = values
+        gradient[: len(first)], gradient[len(first) :] = 1, -1
+        upper[: len(first)], lower[len(first) :] = costs[first], -costs[second]
+        values = self._solve(rows, values, self._problem.tol)
+        support = np.flatnonzero(values[0])
+        return PairSolution(rows[support], values[0, support], intercept(*values), self._steps)
 
-    def _solve_whole(self) -> None:
-        self._working.renew(self._working.members, np.arange(len(self._rows)))
+    def _solve(self, rows: Array, values: Array, tol: float) -> Array:
+        count, words = len(rows), self._encoded.words.shape[1]
+        if count <= _NEW_ROWS or (count <= MAX_SIZE and count**2 * (words + 16) <= _WHOLE_WORK):
+            return self._solve_whole(rows, values, tol)
+        state = _State(values)
+        cache_helps = words > _NARROW_WORDS and len(self._memory) >= 2 * MAX_SIZE * count
+        if count > _SUBSETS_ABOVE and not cache_helps:
+            self._solve_by_subsets(rows, state, tol)
+        self._solve_in_rounds(rows, state, tol)
+        return state.values
+
+    def _solve_whole(self, rows: Array, values: Array, tol: float) -> Array:
+        working = WorkingSet(self._encoded, rows, self._team)
+        working.admit_all()
         while True:
             before = self._steps
-            self._state[:2] = self._optimise(self._problem.tol)
-            require_finite(self._state[1])
+            values = self._optimise(working, values, tol)
             if self._steps - before < _ROUND_STEPS:
-                return
+                return values
 
-    def _solve_in_rounds(self, cache: RowCache) -> None:
-        beta, gradient, lower, upper = self._state
-        working, tol = self._working, self._problem.tol
-        while self._steps < self._problem.max_iter:
-            members = working.members
-            free = (lower[members] < beta[members]) & (beta[members] < upper[members])
-            kept = np.flatnonzero(free)[MAX_NEW - MAX_SIZE :]
-            gap, new = worst_violators(gradient, beta, lower, upper, members[kept])
-            if gap < tol:
+    def _solve_by_subsets(self, rows: Array, state: _State, tol: float) -> None:
+        """Go on while most rows rest at a bound, so that a subset spares work."""
+        panels = pack_panels(self._encoded, rows)
+        while (gap := find_gap(state.values)).size >= tol and self._steps < self._problem.max_iter:
+            if np.count_nonzero(is_free(state.values)) > len(rows) / 3:
                 return
-            working.renew(kept, new)
-            members = working.members
-            solved, _ = self._optimise(max(tol, _ROUND_TOLERANCE * gap))
-            change = solved - beta[members]
-            moved = np.flatnonzero(change)
-            beta[members] = solved
-            cache.add_rows(members[moved], -change[moved], self._padded[1])
-            require_finite(gradient)
+            members = least_settled(state.values, gap, len(rows) // _SUBSET_SHARE)
+            inner = max(tol, _SUBSET_TOLERANCE * gap.size)
+            solved = self._solve(rows[members], state.values[:, members], inner)
+            moved, weights = state.adopt(members, solved[0])
+            add_kernel_rows(
+                self._encoded, rows[moved], weights, panels, state.padded[1], self._team
+            )
+            require_finite(state.values[1])
 
-    def _optimise(self, tol: float) -> Array:
-        """Run SMO on the working set, and give its members' new beta and gradient."""
-        members = self._working.members
-        state = aligned_empty((7, padded_length(len(members))), np.float64)
-        state[:4, : len(members)] = self._state[:, members]
-        state[:4, len(members) :] = 0
+    def _solve_in_rounds(self, rows: Array, state: _State, tol: float) -> None:
+        cache = RowCache(self._encoded, rows, self._memory, self._team)
+        working = WorkingSet(self._encoded, rows, self._team)
+        while (gap := find_gap(state.values)).size >= tol and self._steps < self._problem.max_iter:
+            new = worst_violators(state.values, gap, working.members, _NEW_ROWS)
+            working.admit(new, is_free(state.values[:, working.members]), gap)
+            inner = max(tol, _ROUND_TOLERANCE * gap.size)
+            solved = self._optimise(working, state.values[:, working.members], inner)
+            cache.add_rows(*state.adopt(working.members, solved[0]), state.padded[1])
+            require_finite(state.values[1])
+
+    def _optimise(self, working: WorkingSet, values: Array, tol: float) -> Array:
+        state = _State(values, scratch_rows=3)
         limit = min(_ROUND_STEPS, self._problem.max_iter - self._steps)
-        self._steps += optimise(self._working.matrix, state, tol, limit)
-        return state[:2, : len(members)]
+        self._steps += optimise(working.matrix, state.padded, tol, limit)
+        require_finite(state.values[1])
+        return state.values
