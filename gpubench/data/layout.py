@@ -105,9 +105,7 @@ def find_layout(content: bytes, origin: str, known_names: Collection[str]) -> La
         titles = next(at for at, row in enumerate(top) if row.filled > 1 or row in with_numbers)
         return Layout(delimiter, width, None, top[titles].line, titles, _byte_columns(body, width))
     header = headers[-1]
-    # The first cell is left out, since it is empty above an index.
-    named = sum(map(bool, header.cells[1:]))
-    if rival := next((r for r in headers[:-1] if sum(map(bool, r.cells[1:])) >= named), None):
+    if rival := next((row for row in headers[:-1] if _rivals(row, header, known_names)), None):
         raise InputError(
             f"{origin}: lines {rival.line} and {header.line} both look like a header, or the "
             "second is a row without numbers. Keep one row of column names, then the data."
@@ -138,6 +136,15 @@ def _is_header(row: Row, width: int, known_names: Collection[str], body: list[Ro
     # pandas numbers the columns that have no names.
     counted = numbers == [str(at) for at in range(len(numbers))]
     return counted and (len(numbers) > 4 or (len(numbers) > 1 and not row.cells[0]))
+
+
+def _rivals(upper: Row, lower: Row, known_names: Collection[str]) -> bool:
+    """Whether `upper` may be the true header, rather than a title that holds the separator."""
+    knows = [any(fold(cell) in known_names for cell in row.cells) for row in (upper, lower)]
+    if knows == [False, True] or upper.filled > len(lower.cells):
+        return False
+    # The first cell is left out, since it is empty above an index.
+    return sum(map(bool, upper.cells[1:])) >= sum(map(bool, lower.cells[1:]))
 
 
 def _column_names(header: Row, width: int, data: list[Row], origin: str) -> list[str]:

@@ -101,6 +101,7 @@ FORMS = {
     "trailing separator": TEXT.replace("\n", ",\n"),
     "trailing separator below the header": lines(HEADER, *(line + "," for line in LINES)),
     "title": "Survey of 2024, final\n\n" + TEXT,
+    "title with commas": "Width, height, mass, and kind\n" + TEXT,
     "padded title": "Survey,,,\nRows,40,,\n,,,\n" + TEXT,
     "all that Excel does": "\ufeff" + ("sep=;\nÜbersicht;;;\n" + SEMICOLONS).replace("\n", "\r\n"),
 }
