@@ -120,19 +120,14 @@ def _bp_is_worst_and_fastest(lineup: Lineup, truth: Array) -> Findings:
 
     return {
         "least accurate": others(partial(evidence.more_accurate, truth=truth), "beside BP"),
-        "fastest fit": others(
-            lambda other, bp: evidence.slower(other.fit_times, bp.fit_times), "beside BP's time"
-        ),
-        "fastest predict": others(
-            lambda other, bp: evidence.slower(other.predict_times, bp.predict_times),
-            "beside BP's time",
-        ),
+        "fastest fit": others(partial(evidence.slower, step="fit"), "beside BP's time"),
+        "fastest predict": others(partial(evidence.slower, step="predict"), "beside BP's time"),
     }
 
 
 def _svm_is_better_but_slow(lineup: Lineup, truth: Array) -> Findings:
     def is_faster(other: Row, svm: Row) -> Answer:
-        return evidence.slower(other.fit_times, svm.fit_times).negated()
+        return evidence.slower(other, svm, "fit").negated()
 
     return {
         "SVM > BP": _beats(lineup, truth, "svm", "bp"),

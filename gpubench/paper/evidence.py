@@ -22,6 +22,8 @@ OVERFIT_GAP = 0.01
 DECISIVE_RATIO = 1.5
 DECISIVE_SECONDS = 0.01
 """Times with no interval must differ by this ratio and by this much."""
+DISTURBED_RATIO = 10
+"""Other load on the machine can explain any smaller ratio."""
 SETTLING_EPOCHS, SETTLING_WINDOW = 10, 3
 SETTLED_SHARE, UNSETTLED_SHARE = 0.05, 0.10
 """A straight line moves 22% of its way in the window."""
@@ -59,17 +61,26 @@ def overfits(row: Row, truth: Array) -> Answer:
     return Answer(_above(OVERFIT_GAP, low, high), f"train minus test is {gap}")
 
 
-def slower(first: Sequence[float], second: Sequence[float]) -> Answer:
+def slower(first: Row, second: Row, step: Literal["fit", "predict"]) -> Answer:
     """Different models run in different groups, so their times are not paired."""
-    ratio = unpaired_ratio(first, second)
+    above, below = (
+        row.fit_times if step == "fit" else row.predict_times for row in (first, second)
+    )
+    ratio = unpaired_ratio(above, below)
     times = f"{_digits(ratio.value)}x"
     if ratio.interval:
         low, high = ratio.interval
-        return Answer(_above(1, low, high), f"{times} ({_digits(low)} to {_digits(high)})")
-    outcome = _above(1, ratio.value / DECISIVE_RATIO, ratio.value * DECISIVE_RATIO)
-    if abs(median(first) - median(second)) < DECISIVE_SECONDS:
-        outcome = UNDECIDED
-    return Answer(outcome, f"{times} (too close)" if outcome == UNDECIDED else times)
+        outcome, times = _above(1, low, high), f"{times} ({_digits(low)} to {_digits(high)})"
+    else:
+        outcome = _above(1, ratio.value / DECISIVE_RATIO, ratio.value * DECISIVE_RATIO)
+        if outcome == UNDECIDED or abs(median(above) - median(below)) < DECISIVE_SECONDS:
+            return Answer(UNDECIDED, f"{times} (too close)")
+    # Other load only ever lengthens a time, so only that of the slower case can mislead.
+    trials = (first if ratio.value > 1 else second).trials
+    disturbed = 2 * sum(bool(trial.noise) for trial in trials) >= len(trials)
+    if disturbed and 1 / DISTURBED_RATIO < ratio.value < DISTURBED_RATIO:
+        return Answer(UNDECIDED, f"{times} (disturbed)")
+    return Answer(outcome, times)
 
 
 def settles(row: Row, measure: Literal["loss", "accuracy"]) -> Answer:
