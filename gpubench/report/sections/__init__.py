@@ -37,5 +37,5 @@ def _part(runs: Sequence[Run]) -> Part:
         Section(title, blocks) for title, make in _SECTIONS.items() if (blocks := make(runs))
     ]
     warnings = dict.fromkeys(warning for run in runs for warning in setup.warnings(run))
-    notes = [note for note in data.notes if note not in warnings]
-    return Part(data.name, [size, *notes, *map(setup.hardware, runs)], list(warnings), sections)
+    notes = [note for note in data.notes if note not in warnings] or [size]
+    return Part(data.name, [*notes, *map(setup.hardware, runs)], list(warnings), sections)

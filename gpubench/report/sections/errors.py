@@ -61,7 +61,7 @@ def _errors(case: Finished, images: Mapping[int, Array], folded: bool) -> Errors
     model = case.row.case.model
     chart = ConfusionChart(
         f"confusion-{model}",
-        case.name,
+        f"Mistakes of {case.name}",
         [classes[index] for index in shown],
         counts - np.diag(counts.diagonal()),
     )
