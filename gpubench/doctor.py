@@ -48,7 +48,7 @@ def device_findings() -> list[Finding]:
 
 
 def backend_findings() -> list[Finding]:
-    findings = []
+    findings: list[Finding] = []
     for name in registry.names():
         try:
             findings += _offers(registry.get(name))
@@ -87,7 +87,7 @@ def check() -> list[Finding]:
     usable = [f.subject.partition("/")[0] for f in backend_findings() if f.status == "ok"]
     with TemporaryDirectory() as folder:
         out = Path(folder, "check")
-        rows = api.run(data=data, backends=usable, repeats=1, out=out).rows
+        rows = api.run(data=data, backends=usable, repeats=1, out=out, quiet=True).rows
     return [judge(row, rows) for row in rows if row.status != "skipped"]
 
 

@@ -24,6 +24,7 @@ def doctor(
     print_findings(console, "Devices", doctor.device_findings())
     print_findings(console, "Back ends", doctor.backend_findings())
     if check:
-        findings = doctor.check()
+        with Console(stderr=True).status("Fitting each back end", spinner="line"):
+            findings = doctor.check()
         print_findings(console, doctor.CHECK_TITLE, findings)
         raise typer.Exit(int(any(finding.status == "FAILED" for finding in findings)))
