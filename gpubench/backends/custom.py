@@ -4,7 +4,7 @@ import copy
 import inspect
 import random
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Protocol, runtime_checkable
 
@@ -33,10 +33,10 @@ class Configurable(Protocol):
 
 
 class CustomBackend(Backend):
-    def __init__(self, source: Source, shape: DataShape) -> None:
+    def __init__(self, source: Source, shape: DataShape, classes: Sequence[Any] = ()) -> None:
         self.name = FAMILY
         self.devices = {FAMILY: ("cpu",)}
-        self.source, self.shape = source, shape
+        self.source, self.shape, self.classes = source, shape, classes
         self.recorded: Mapping[str, Any] = {}
         """The model's own settings as a case records them. Only changes to them are applied."""
 
@@ -87,6 +87,7 @@ class CustomBackend(Backend):
         if isinstance(model, Estimator):
             if isinstance(model, Configurable):
                 model.set_params(**{**_left_open(own, spec), **changes})
+                model.set_params(**_numbered_weights(model.get_params(), self.classes))
             return model
         from gpubench.backends.custom_torch import trainable
 
@@ -148,6 +149,18 @@ def _left_open(params: Mapping[str, Any], spec: ModelSpec) -> dict[str, Any]:
         if name in ("device", "random_state", "n_jobs")
         and (params[key] is None or params[key] in ("auto", -1))
     }
+
+
+def _numbered_weights(params: Mapping[str, Any], classes: Sequence[Any]) -> dict[str, Any]:
+    """Each `class_weight` that names labels, keyed by the class numbers that the model is given."""
+    numbers = {label: number for number, label in enumerate(classes)}
+    numbered = {}
+    for key, weights in params.items():
+        if key.rpartition("__")[2] == "class_weight" and isinstance(weights, Mapping):
+            for label in weights.keys() - numbers.keys():
+                raise InputError(f"{key} names {label!r}, which is not a label of the data.")
+            numbered[key] = {numbers[label]: weight for label, weight in weights.items()}
+    return numbered
 
 
 def _seed_libraries(seed: int) -> None:

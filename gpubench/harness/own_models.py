@@ -121,8 +121,9 @@ def _users_code(name: str) -> Iterator[None]:
 
 def _bound(model: _Unbound, changes: Mapping[str, Any], data: Dataset) -> OwnModel:
     source = model.backend.source
-    shape = DataShape(data.x_train.shape[1], len(np.unique(data.y_train)), data.image_shape)
-    backend = custom.CustomBackend(source, shape)
+    classes = np.unique(data.y_train).tolist()
+    shape = DataShape(data.x_train.shape[1], len(classes), data.image_shape)
+    backend = custom.CustomBackend(source, shape, classes)
     with _users_code(model.recipe.name):
         if any(name.rpartition("__")[2] == "device" for name in changes):
             raise InputError("device is set for all models at once, by --device.")

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -198,3 +199,11 @@ def test_a_bad_model_is_refused_before_any_work(models_file, digits, model, para
     model = model.format(file=models_file) if isinstance(model, str) else model
     with pytest.raises(InputError, match=message):
         gpubench.run(model, data=digits, params=params, dry_run=True)
+
+
+def test_class_weights_follow_their_labels_when_the_classes_are_numbered(digits):
+    from_one = replace(digits, y_train=digits.y_train + 1, y_test=digits.y_test + 1)
+    model = make_pipeline(RandomForestClassifier(class_weight={1: 5, 10: 2}))
+    assert made(model, from_one)[0].class_weight == {0: 5, 9: 2}
+    with pytest.raises(InputError, match="names 0, which is not a label"):
+        made(RandomForestClassifier(class_weight={0: 5}), from_one)
