@@ -76,7 +76,7 @@ class Job:
 
 JOBS = [
     Job("mnist", "bp-reconstructed", 100, 10),
-    Job("mnist", "bp", 5, 3),
+    Job("mnist", "bp", 15, 3),
     Job("mnist", "cnn", 1, 2.5, rows=12_000),
     *(
         Job(data, model, epochs, target)

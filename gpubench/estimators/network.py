@@ -9,6 +9,7 @@ from sklearn import config_context
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from gpubench import devices
 from gpubench.engines.neural.cpu import engine as cpu
 from gpubench.engines.neural.epochs import diverged
 from gpubench.engines.neural.model import Architecture, ImageShape, Network, initial_network
@@ -38,7 +39,9 @@ class NetworkClassifier(Classifier, ABC):
         seed, observer = self._seed(), current_observer()
         start = initial_network(Architecture(layers, input_shape, len(self.classes_)), seed)
         if self.device == "cpu":
-            network, history = cpu.fit(start, rows, labels, training, seed, self._threads, observer)
+            # The threads wait for each other at every step, so more than the cores only hinder.
+            threads = min(self._threads, devices.usable_cores())
+            network, history = cpu.fit(start, rows, labels, training, seed, threads, observer)
         else:
             from gpubench.engines.neural.gpu import engine as gpu
 
@@ -72,8 +75,10 @@ class NetworkClassifier(Classifier, ABC):
         return [np.broadcast_to(array, array.shape) for array in self._network.biases]
 
     def predict(self, X: Any) -> Array:
-        best = self._logits(X).argmax(1)
-        labels: Array = self.classes_[best]
+        logits = self._logits(X)
+        # NumPy's argmax is slow on short rows.
+        best = logits[:, 1] > logits[:, 0] if logits.shape[1] == 2 else logits.argmax(1)
+        labels: Array = self.classes_.take(best)
         return labels
 
     def predict_log_proba(self, X: Any) -> Array:

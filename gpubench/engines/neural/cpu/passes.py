@@ -40,16 +40,18 @@ def copy_row(x: Array, row: int, following: int, scratch: Array, target: int) ->
     Gives 0, or NaN if a value is not finite. That saves the caller a pass over the data.
     """
     features = x.shape[1]
-    whole = features - features % LANES
     taint = zeros(x, LANES)
-    for column in range(0, whole, LANES):
+    if features < LANES:
+        for column in range(features):
+            scratch[target + column] = x[row, column]
+            taint += x[row, column] * 0
+        return total(taint)  # type: ignore[no-any-return]
+    for start in range(0, features, LANES):
+        column = min(start, features - LANES)  # The last vector overlaps the one before it.
         prefetch(x, following * features + column)
         values = load(x, row * features + column, LANES)
         store(scratch, target + column, values)
         taint += values * 0
-    for column in range(whole, features):
-        scratch[target + column] = x[row, column]
-        taint += x[row, column] * 0
     return total(taint)  # type: ignore[no-any-return]
 
 
