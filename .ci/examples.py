@@ -1,0 +1,44 @@
+"""Runs the examples of the README and the manual, each page in an empty folder.
+
+A block whose first line is a comment with a file name is saved as that file. Other `sh` and
+`python` blocks are run, unless a comment before them starts with "not run".
+"""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"(<!-- not run[^\n]*\n)?^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+FILE_NAME = re.compile(r"# ([\w.]+\.\w+)\n")
+INTERPRETERS = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}
+
+
+def failures(page, folder):
+    (folder / "benchmarks").symlink_to(ROOT / "benchmarks")
+    for excused, language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if name := FILE_NAME.match(code):
+            (folder / name[1]).write_text(code, encoding="utf-8")
+        elif language in INTERPRETERS and not excused:
+            command = [*INTERPRETERS[language], code]
+            result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+            if result.returncode:
+                yield f"{code}\n{result.stdout}{result.stderr}"
+
+
+def main():
+    failed = False
+    for page in map(Path, sys.argv[1:] or [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]):
+        start = time.perf_counter()
+        with tempfile.TemporaryDirectory() as folder:
+            found = list(failures(page, Path(folder)))
+        print(f"{page.name}: {len(found)} failures, {time.perf_counter() - start:.0f} s", *found)
+        failed |= bool(found)
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
