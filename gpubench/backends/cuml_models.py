@@ -79,11 +79,13 @@ class CumlSVC(_CumlModel):
         "max_iter": -1,
         "class_weight": None,
         "decision_function_shape": "ovr",
+        "break_ties": False,
     }
 
     def _translate(self, rows: Any) -> dict[str, Any]:
+        params = {name: value for name, value in self.params.items() if name != "break_ties"}
         # cuML would work out "scale" anew for each pair, and train another model for "ovr".
-        return self.params | {"gamma": self._gamma(rows), "decision_function_shape": "ovo"}
+        return params | {"gamma": self._gamma(rows), "decision_function_shape": "ovo"}
 
     def _gamma(self, rows: Any) -> float:
         gamma, n_features = self.params["gamma"], int(rows.shape[1])
@@ -98,7 +100,7 @@ class CumlSVC(_CumlModel):
         return SVC(**arguments)
 
     def _predict_indices(self, x: Array) -> Array:
-        if len(self.classes_) == 2:
+        if len(self.classes_) == 2 or self.params["break_ties"]:
             return super()._predict_indices(x)
         # The scores are votes plus a confidence below 1/3. Without it, a tie goes to the first
         # class, as in libsvm. The rows stay on the host, where cuML would copy them back anyway.

@@ -1,6 +1,8 @@
 """The cuML adapter: against a stand-in with cuML's quirks, and against the real wheel's source."""
 
 import ast
+import json
+import subprocess
 import sys
 from importlib.metadata import PackageNotFoundError, distribution
 from types import SimpleNamespace
@@ -84,6 +86,15 @@ def test_svc_predicts_as_libsvm_does_tied_votes_included(runtime, gamma, n_class
     assert np.array_equal(make("svm", **params).fit(x, y).predict(unseen), expected)
 
 
+def test_svc_breaks_ties_by_confidence_when_asked(runtime):
+    x, y, unseen = table()
+    params = {"C": 10.0, "gamma": 0.02, "tol": 1e-6}
+    expected = SVC(**params, break_ties=True).fit(x, y).predict(unseen)
+    assert np.any(expected != SVC(**params).fit(x, y).predict(unseen))
+    model = make("svm", **params, break_ties=True)
+    assert np.array_equal(model.fit(x, y).predict(unseen), expected)
+
+
 def test_svc_is_always_one_against_one(runtime):
     assert given("svm", decision_function_shape="ovr")["decision_function_shape"] == "ovo"
 
@@ -143,7 +154,7 @@ def test_each_reason_to_be_unavailable_names_its_fix(runtime, monkeypatch):
 
 @pytest.fixture
 def source():
-    """Reads a file of the installed cuML, which cannot be imported without a GPU."""
+    """Reads a file of the installed cuML."""
     try:
         wheel = distribution("cuml-cu13")
     except PackageNotFoundError:
@@ -191,6 +202,19 @@ def test_real_cuml_scores_several_classes_with_scikit_learns_votes(source):
     wrapper = source("multiclass/multiclass.py")
     assert '"ovo": sklearn.multiclass.OneVsOneClassifier' in wrapper
     assert "self.multiclass_estimator.decision_function(X)" in wrapper
+
+
+@pytest.mark.usefixtures("source")
+def test_real_cuml_builds_our_models(runtime):
+    """In a process of its own, since importing cuML replaces CuPy's allocator."""
+    script = """
+import json, sys
+from gpubench.backends.cuml_models import CumlForest, CumlSVC
+for model, arguments in zip((CumlSVC, CumlForest), json.load(sys.stdin)):
+    assert arguments.items() <= model({}, 0)._build(arguments).get_params().items()
+"""
+    arguments = json.dumps([given(family, **RECIPES[family].params) for family in ("svm", "rf")])
+    subprocess.run([sys.executable, "-c", script], input=arguments, text=True, check=True)
 
 
 @pytest.mark.usefixtures("source")
