@@ -53,6 +53,7 @@ def _on_host(array: Any) -> Any:
     return array if tensor is None else tensor.cpu().numpy()
 
 
+_FEW_VALUES = 1 << 16
 _usable_cores = cache(devices.usable_cores)
 
 
@@ -61,6 +62,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     _dtypes: ClassVar[tuple[str, ...]] = ("float32",)
     """The dtypes that the engine takes. Other input is cast to the first."""
+    _model_name: ClassVar[str]
+    """The attribute that holds the fitted model."""
     _needs_triton: ClassVar[bool] = False
     """Whether the CUDA engine cannot do without its Triton kernels."""
 
@@ -84,6 +87,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _training_set(self, x: Any, y: Any) -> tuple[Rows, Array]:
         """Check the parameters and the data, set `classes_`, and give rows and int32 labels."""
+        # A fit that fails must not leave an old model beside new classes.
+        self.__dict__.pop(self._model_name, None)
         self._validate_params()
         devices.require(self.device)
         if reason := self._no_kernels():
@@ -99,9 +104,27 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_ = classes
         return rows, labels.astype(np.int32)
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._model_name in vars(self)
+
     def _test_rows(self, x: Any) -> Rows:
+        if self._is_plain(x) and x.size <= _FEW_VALUES and np.isfinite(x).all():
+            return x
         check_is_fitted(self)
         return self._rows(x, self._predict_device, reset=False)
+
+    def _is_plain(self, x: Any) -> bool:
+        """Whether `x` needs no check but for NaN. scikit-learn's outlast a row's prediction."""
+        fitted = vars(self)
+        return (
+            type(x) is np.ndarray
+            and x.shape[1:] == (fitted.get("n_features_in_"),)
+            and x.dtype in self._dtypes
+            and x.flags.c_contiguous
+            and len(x) > 0
+            and "feature_names_in_" not in fitted
+            and self.__sklearn_is_fitted__()
+        )
 
     def _rows(self, x: Any, device: str, reset: bool) -> Rows:
         tensor = _as_tensor(x)

@@ -33,6 +33,7 @@ class RandomForestClassifier(Classifier):
     also be "gain_ratio". A `random_state` gives the same forest on any number of threads.
     """
 
+    _model_name = "_forest"
     _needs_triton = True
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_estimators": [_POSITIVE],

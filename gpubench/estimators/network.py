@@ -23,6 +23,8 @@ class NetworkClassifier(Classifier, ABC):
     # The other parameters are checked by `read_settings`, as they are for eager torch.
     _parameter_constraints: ClassVar[dict[str, Any]] = shared_constraints("cpu", "cuda", "mps")
 
+    _model_name = "_network"
+
     random_state: Any
     _network: Network
 
@@ -31,8 +33,6 @@ class NetworkClassifier(Classifier, ABC):
         """How the network reads a row of the training data `x`."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        if self.__sklearn_is_fitted__():
-            del self._network  # A fit that fails must not leave old weights beside new classes.
         layers, training = read_settings(self.get_params(deep=False))
         rows, labels = self._training_set(X, y)
         input_shape = self._input_shape(X, rows.shape[1])
@@ -58,9 +58,6 @@ class NetworkClassifier(Classifier, ABC):
         if isinstance(self.random_state, int | np.integer):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_network" in vars(self)
 
     @property
     def coefs_(self) -> list[Array]:
@@ -102,10 +99,7 @@ class NetworkClassifier(Classifier, ABC):
 
     def _unscanned_rows(self, x: Any) -> Rows:
         """Checked for all but NaN, which the engines find as they read, at no cost."""
-        # scikit-learn's checks take longer than a row's prediction, so plain input skips them.
-        plain = type(x) is np.ndarray and x.dtype == np.float32 and x.flags.c_contiguous
-        unnamed = self.__sklearn_is_fitted__() and "feature_names_in_" not in vars(self)
-        if plain and unnamed and x.shape[1:] == (self.n_features_in_,) and len(x):
+        if self._is_plain(x):
             return x
         with config_context(assume_finite=True):
             return self._test_rows(x)

@@ -46,6 +46,7 @@ class SVC(Classifier):
     """
 
     _dtypes = ("float64", "float32")
+    _model_name = "_model"
     _needs_triton = True
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "C": [Interval(Real, 0, None, closed="right")],

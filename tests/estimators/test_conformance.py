@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -47,3 +49,13 @@ def test_works_in_a_pipeline_and_a_grid_search(estimator, grid):
 def test_bad_input_names_its_cause(estimator, x, y, cause):
     with pytest.raises(ValueError, match=cause):
         estimator.fit(x, y)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_failed_fit_leaves_no_old_model_beside_new_classes(estimator):
+    x = np.float32([[0], [1], [2]])
+    estimator = clone(estimator).fit(x, [0, 1, 2])
+    with pytest.raises(ValueError, match="negative"):
+        estimator.fit(x, ["a", "b", "b"], sample_weight=[1, -1, 1])
+    with pytest.raises(NotFittedError):
+        estimator.predict(x)

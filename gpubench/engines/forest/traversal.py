@@ -1,11 +1,10 @@
 """Class shares from a fitted forest, on the CPU."""
 
-from typing import Any
-
 import numpy as np
 
 from gpubench.engines.forest.model import Forest
 from gpubench.engines.jit import kernel, step
+from gpubench.engines.neural.cpu.machine import prefetch
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
@@ -22,13 +21,19 @@ def class_shares(forest: Forest, rows: Array, threads: int) -> Array:
     totals = np.zeros((len(rows), forest.leaves.shape[1]))
     block = min(_WALKS, max(64, _BLOCK_BYTES // rows.strides[0]))
     nodes = forest.nodes.view(np.int32)
-    arrays = rows.view(), nodes, nodes.view(np.float32), forest.roots.view(), forest.leaves.view()
+    arrays = (
+        rows.reshape(-1),
+        nodes,
+        nodes.view(np.float32),
+        forest.roots.view(),
+        forest.leaves.view(),
+    )
     for array in arrays:
         array.flags.writeable = False  # One compiled version then serves mapped files too.
 
     def share(start: int, stop: int) -> None:
-        walks = np.empty((_WALKS, 3), np.uint32)
-        _walk(*arrays, totals, start, stop, block, walks, np.empty(_WALKS, np.int32))
+        walks = np.empty((4, _WALKS), np.int32)
+        _walk(*arrays, totals, start, stop, block, walks)
 
     with Team(threads) as team:
         team.split(share, len(rows), 16 * len(rows) * len(forest.roots))
@@ -37,12 +42,30 @@ def class_shares(forest: Forest, rows: Array, threads: int) -> Array:
 
 
 @step
-def _descend(row: Array, integers: Array, floats: Array, node: Any) -> Any:
-    """The next node, without a branch; a leaf leads to itself."""
-    at = node * np.uintp(3)
-    right = row[np.uint32(integers[at])] > floats[at + np.uintp(1)]
-    # Children come after their parent, and a leaf's child is negative.
-    return np.uint32(max(np.int32(integers[at + np.uintp(2)] + right), np.int32(node)))
+def _descend(values: Array, integers: Array, floats: Array, starts: Array, nodes: Array) -> None:
+    """Move each walk one node down, without a branch. A leaf leads to itself."""
+    for walk in range(len(nodes)):
+        at = np.uint32(nodes[walk]) * np.uintp(3)
+        right = values[np.uint32(starts[walk] + integers[at])] > floats[at + np.uintp(1)]
+        child = integers[at + np.uintp(2)]
+        # Children come after their parent, and a leaf's child is negative.
+        nodes[walk] = max(child, nodes[walk]) + right
+
+
+@step
+def _finish(values: Array, integers: Array, floats: Array, walks: Array, active: int) -> None:
+    """Take the first `active` walks to their ends."""
+    numbers, starts, nodes, ends = walks[0], walks[1], walks[2], walks[3]
+    while active:
+        for _ in range(_STEPS):
+            _descend(values, integers, floats, starts, nodes[:active])
+        remaining = np.uintp(0)
+        for walk in range(active):
+            number, start, node = numbers[walk], starts[walk], nodes[walk]
+            ends[np.uint32(number)] = child = integers[np.uint32(node) * np.uintp(3) + np.uintp(2)]
+            numbers[remaining], starts[remaining], nodes[remaining] = number, start, node
+            remaining += np.uintp(child >= 0)
+        active = int(np.intp(remaining))
 
 
 @kernel
@@ -57,39 +80,31 @@ def _walk(
     stop: int,
     block: int,
     walks: Array,
-    ends: Array,
 ) -> None:
-    """`integers` and `floats` are two views of the nodes. A walk is (number, row, node)."""
-    n_classes = leaves.shape[1]
+    """`integers` and `floats` are two views of the nodes, and `rows` is flat.
+
+    `walks` is (4, _WALKS): each one's number, its row's start, its node, and by number its end.
+    """
+    n_classes, width = leaves.shape[1], len(rows) // len(totals)
     for first_row in range(start, stop, block):
         count = min(block, stop - first_row)
+        values, own = rows[first_row * width : (first_row + count) * width], totals[first_row:]
+        for line in range(0, len(values), 16):
+            prefetch(values, line)
         for first_tree in range(0, len(roots), _WALKS // count):
             trees = roots[first_tree : first_tree + _WALKS // count]
-            active = np.uintp(0)
-            for root in trees:
-                for row in range(first_row, first_row + count):
-                    walks[active, 0], walks[active, 1], walks[active, 2] = active, row, root
-                    active += np.uintp(1)
-            while active:
-                for index in range(active):
-                    row, at = rows[walks[index, 1]], walks[index, 2]
-                    for _ in range(_STEPS):
-                        at = _descend(row, integers, floats, at)
-                    walks[index, 2] = at
-                remaining = np.uintp(0)
-                for index in range(active):
-                    number, row_number, node = walks[index, 0], walks[index, 1], walks[index, 2]
-                    ends[number] = child = integers[node * np.uintp(3) + np.uintp(2)]
-                    walks[remaining, 0], walks[remaining, 1] = number, row_number
-                    walks[remaining, 2] = node
-                    remaining += np.uintp(child >= 0)
-                active = remaining
             for tree in range(len(trees)):
-                for offset in range(count):
-                    leaf = np.uintp(~ends[np.uintp(tree * count + offset)])
-                    total = totals[np.uintp(first_row + offset)]
+                first = tree * count
+                numbers, starts, nodes = walks[0, first:], walks[1, first:], walks[2, first:]
+                for row in range(count):
+                    numbers[row], starts[row], nodes[row] = first + row, row * width, trees[tree]
+            _finish(values, integers, floats, walks, len(trees) * count)
+            for tree in range(len(trees)):
+                ends = walks[3, tree * count :]
+                for row in range(count):
+                    leaf = np.uint32(~ends[row])
                     if leaf < n_classes:
-                        total[leaf] += 1
+                        own[row, leaf] += 1
                     else:
                         for label in range(n_classes):
-                            total[label] += leaves[leaf, label]
+                            own[row, label] += leaves[leaf, label]
