@@ -75,6 +75,20 @@ def _pose_as_a_gpu():
         return run(self, *args, grid=grid, warmup=warmup, **options)
 
     InterpretedFunction.run, InterpretedFunction.__call__ = record_and_run, call_quickly
+    _mend_loop_bounds()
+
+
+def _mend_loop_bounds():
+    """Triton 3.6's interpreter calls int() on a one-element array, which NumPy 2.4 refuses."""
+    from triton.runtime import interpreter
+
+    patch = interpreter._patch_lang_tensor
+
+    def patch_and_mend(tensor, scope):
+        patch(tensor, scope)
+        scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
+
+    interpreter._patch_lang_tensor = patch_and_mend
 
 
 def launches_of(job, *args):
