@@ -36,7 +36,7 @@ def fit(rows: Array, problem: Problem, threads: int, observer: Observer) -> Mode
 
     with Team(threads) as team:
         _, encoded = integer_encoding(problem.kernel, rows, team) or float_encoding(
-            problem.kernel, rows, problem.costs.max()
+            problem.kernel, rows, problem.costs.max(), team
         )
         across, within = (team, Team(1)) if at_once > 1 else (Team(1), team)
 
@@ -75,7 +75,9 @@ class Predictor:
     @cached_property
     def _float(self) -> tuple[Array, Tiles]:
         model = self._model
-        origin, encoded = float_encoding(model.kernel, model.vectors, abs(model.coefficients).max())
+        origin, encoded = float_encoding(
+            model.kernel, model.vectors, abs(model.coefficients).max(), Team(1)
+        )
         return origin, self._tiles(encoded)
 
     @staticmethod
@@ -87,9 +89,9 @@ class Predictor:
             grid, tiles = self._integer
             codes, strays = grid.encode(rows, team)
             if not len(strays):
-                return encode_codes(self._model.kernel, grid, codes), tiles
+                return encode_codes(self._model.kernel, grid, codes, team), tiles
         origin, tiles = self._float
-        return encode_floats(self._model.kernel, origin, rows), tiles
+        return encode_floats(self._model.kernel, origin, rows, team), tiles
 
     def decisions(self, rows: Array, threads: int) -> Array:
         """(rows, pairs), in float64."""
