@@ -3,6 +3,8 @@
 import torch
 from torch import nn
 
+from gpubench.engines.neural.augmentation import Warps
+from gpubench.engines.neural.gpu.tensors import warp
 from gpubench.engines.neural.model import (
     Architecture,
     ImageShape,
@@ -31,19 +33,32 @@ class _AsRows(nn.Module):
         return images.permute(0, 2, 3, 1).flatten(1)
 
 
+class _RandomWarp(nn.Module):
+    def __init__(self, architecture: Architecture, seed: int) -> None:
+        super().__init__()
+        self._warps, self._image_shape = Warps(architecture, seed), architecture.input_shape
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        if not self.training:
+            return rows
+        return warp(rows, rows.new_tensor(self._warps.draw(len(rows))), self._image_shape)
+
+
 def build_module(
     layers: Layers, image_shape: object, seed: int, n_features: int, n_classes: int
 ) -> nn.Module:
     shape = resolve_image_shape(image_shape, n_features)
-    return as_module(initial_network(Architecture(layers, shape, n_classes), seed))
+    return as_module(initial_network(Architecture(layers, shape, n_classes), seed), seed)
 
 
-def as_module(network: Network) -> nn.Sequential:
-    """Maps flat rows to logits."""
+def as_module(network: Network, seed: int = 0) -> nn.Sequential:
+    """Maps flat rows to logits. `seed` draws the warps of training."""
     architecture, layers = network.architecture, network.architecture.layers
     weights = [torch.tensor(array) for array in network.weights]
     biases = [torch.tensor(array) for array in network.biases]
     module = nn.Sequential()
+    if layers.warped:
+        module.append(_RandomWarp(architecture, seed))
     if architecture.convolutions:
         module.append(AsImages(architecture.input_shape))
         pool = nn.MaxPool2d if layers.pooling == "max" else nn.AvgPool2d
@@ -54,7 +69,9 @@ def as_module(network: Network) -> nn.Sequential:
             )
             # Channels-last is torch's faster layout for convolutions and pools.
             conv.to(memory_format=torch.channels_last)
-            module.extend([conv, nn.ReLU(), pool(shape.pool)])
+            module.extend([conv, nn.ReLU()])
+            if shape.pool != (1, 1):
+                module.append(pool(shape.pool))
         module.append(_AsRows())
     if layers.dropout:
         module.append(nn.Dropout(layers.dropout))

@@ -15,7 +15,7 @@ from gpubench.estimators.network import NetworkClassifier
 
 
 class CNNClassifier(NetworkClassifier):
-    """Unpadded convolutions, each with a ReLU and a 2x2 pool, then dropout and dense ReLU layers.
+    """Unpadded convolutions, each with a ReLU and a pool, then dropout and dense ReLU layers.
 
     X holds images, (n, height, width[, channels]), or their flattened rows. The defaults are the
     paper's network. The parameters of training are those of `MLPClassifier`.
@@ -23,9 +23,15 @@ class CNNClassifier(NetworkClassifier):
     conv_channels, kernel_sizes : sequences of int
         An entry for each convolution. A kernel or pool that is larger than its input shrinks.
     hidden_layer_sizes : sequence of int
+    pool_sizes : int or sequence of int
+        2 for a 2x2 pool and 1 for none, after all convolutions or after each.
     pooling : "max" or "mean"
     dropout : float
         The share of the last pool's values that is dropped in training.
+    shift, rotation, zoom : float
+        Each time an image is trained on, it is moved by up to `shift` pixels along each axis,
+        turned by up to `rotation` degrees and scaled by 1 - `zoom` to 1 + `zoom`, at random.
+        Zeros fill the edges.
     image_shape : (height, width[, channels]) or None
         What a flat row holds. None takes it for a grey square, else for a colour square, else for
         one line of pixels. `image_shape_` is the shape that was used.
@@ -37,8 +43,12 @@ class CNNClassifier(NetworkClassifier):
         kernel_sizes: Sequence[int] = (5, 3),
         hidden_layer_sizes: Sequence[int] | int = (128, 50),
         *,
+        pool_sizes: Sequence[int] | int = 2,
         pooling: str = "max",
         dropout: float = 0.2,
+        shift: float = 0.0,
+        rotation: float = 0.0,
+        zoom: float = 0.0,
         image_shape: Sequence[int] | None = None,
         loss: str = "log_loss",
         solver: str = "adam",
@@ -63,8 +73,12 @@ class CNNClassifier(NetworkClassifier):
         self.conv_channels = conv_channels
         self.kernel_sizes = kernel_sizes
         self.hidden_layer_sizes = hidden_layer_sizes
+        self.pool_sizes = pool_sizes
         self.pooling = pooling
         self.dropout = dropout
+        self.shift = shift
+        self.rotation = rotation
+        self.zoom = zoom
         self.image_shape = image_shape
         self.loss = loss
         self.solver = solver

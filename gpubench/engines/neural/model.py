@@ -25,6 +25,7 @@ class Convolution:
     input_shape: ImageShape
     size: int
     channels: int
+    pool_size: int
 
     @property
     def kernel(self) -> tuple[int, int]:
@@ -34,7 +35,7 @@ class Convolution:
     @property
     def pool(self) -> tuple[int, int]:
         height, width = self._convolved
-        return min(2, height), min(2, width)
+        return min(self.pool_size, height), min(self.pool_size, width)
 
     @property
     def output_shape(self) -> ImageShape:
@@ -64,9 +65,9 @@ class Architecture:
 
     @cached_property
     def convolutions(self) -> tuple[Convolution, ...]:
-        found, shape = [], self.input_shape
-        for size, channels in zip(self.layers.kernel_sizes, self.layers.conv_channels, strict=True):
-            found.append(Convolution(shape, size, channels))
+        found, shape, layers = [], self.input_shape, self.layers
+        for entry in zip(layers.kernel_sizes, layers.conv_channels, layers.pool_sizes, strict=True):
+            found.append(Convolution(shape, *entry))
             shape = found[-1].output_shape
         return tuple(found)
 

@@ -15,7 +15,7 @@ from gpubench.errors import InputError, unknown
 
 @dataclass(frozen=True)
 class Layers:
-    """Convolutions, each with a ReLU and a 2x2 pool, then dropout, then dense layers."""
+    """Random warps, convolutions with their ReLUs and pools, dropout, then dense layers."""
 
     hidden_layer_sizes: tuple[int, ...] = (100,)
     activation: str = "relu"
@@ -23,18 +23,35 @@ class Layers:
     kernel_sizes: tuple[int, ...] = ()
     pooling: str = "max"
     dropout: float = 0.0
+    pool_sizes: tuple[int, ...] = (2,)
+    """An entry for each convolution, or one that is given to them all."""
+    shift: float = 0.0
+    rotation: float = 0.0
+    zoom: float = 0.0
 
     def __post_init__(self) -> None:
-        for name in ("hidden_layer_sizes", "conv_channels", "kernel_sizes"):
+        for name in ("hidden_layer_sizes", "conv_channels", "kernel_sizes", "pool_sizes"):
             object.__setattr__(self, name, sizes(name, getattr(self, name)))
         _choice("activation", self.activation, ("identity", "relu", "logistic", "tanh"))
         _choice("pooling", self.pooling, ("max", "mean"))
         _fraction("dropout", self.dropout)
-        if len(self.conv_channels) != len(self.kernel_sizes):
-            raise InputError(
-                f"conv_channels {self.conv_channels} and kernel_sizes {self.kernel_sizes} "
-                "must have one entry for each convolution."
-            )
+        _fraction("zoom", self.zoom)
+        _number("shift", self.shift, "from 0 to 10,000", lambda pixels: 0 <= pixels <= 10_000)
+        _number("rotation", self.rotation, "from 0 to 180", lambda degrees: 0 <= degrees <= 180)
+        if any(size > 2 for size in self.pool_sizes):
+            raise InputError(f"Each of pool_sizes must be 1 or 2, not {max(self.pool_sizes)}.")
+        if len(self.pool_sizes) == 1:
+            object.__setattr__(self, "pool_sizes", self.pool_sizes * len(self.conv_channels))
+        for name in ("kernel_sizes", "pool_sizes"):
+            if len(getattr(self, name)) != len(self.conv_channels):
+                raise InputError(
+                    f"conv_channels {self.conv_channels} and {name} {getattr(self, name)} "
+                    "must have one entry for each convolution."
+                )
+
+    @property
+    def warped(self) -> bool:
+        return bool(self.shift or self.rotation or self.zoom)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def random_problem(seed):
 
 def eager(network, x, labels, training, seed=0):
     def build(*_):
-        return as_module(network)
+        return as_module(network, seed)
 
     return TorchClassifier(build, training, device="cpu", seed=seed, threads=1).fit(x, labels)
 

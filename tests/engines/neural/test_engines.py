@@ -34,6 +34,25 @@ def test_training_takes_the_steps_of_eager_torch(engine, where, seed):
     np.testing.assert_allclose(logits_of(engine, network, x), expected, atol=2e-4)
 
 
+@ENGINES
+@pytest.mark.parametrize("seed", range(201, 233, 2))
+@pytest.mark.parametrize(
+    "warps", [{}, {"shift": 2.5, "rotation": 40, "zoom": 0.3}], ids=["still", "warped"]
+)
+def test_unpooled_layers_and_warps_take_the_steps_of_eager_torch(engine, where, seed, warps):
+    drawn, x, labels, training = random_problem(seed)
+    layers = drawn.architecture.layers
+    pools = np.random.default_rng(seed).permutation([1, 1, 2])[: len(layers.conv_channels)]
+    layers = replace(layers, pool_sizes=tuple(pools), **warps)
+    start = initial_network(replace(drawn.architecture, layers=layers), seed)
+    start.biases[:] = drawn.biases
+    network, history = engine.fit(start, x, labels, training, seed, where, Observer())
+    reference = eager(start, x, labels, training, seed)
+    assert_same_fit(network, history, reference)
+    expected = reference.module_.eval()(torch.tensor(x)).detach()
+    np.testing.assert_allclose(logits_of(engine, network, x), expected, atol=2e-4)
+
+
 @pytest.mark.parametrize("seed", range(100, 116))
 def test_hand_written_gradients_match_autograd(seed):
     start, x, labels, _ = random_problem(seed)
@@ -54,8 +73,9 @@ def test_hand_written_gradients_match_autograd(seed):
         (Layers((150, 40)), 1.0),
         (Layers((150,)), 0.1),
         (Layers((20,), "relu", (12, 20), (5, 3), dropout=0.3), 1.0),
+        (Layers((), "relu", (12, 20), (5, 3), pool_sizes=(2, 1), shift=2), 1.0),
     ],
-    ids=["dense", "sparse", "convolutional"],
+    ids=["dense", "sparse", "convolutional", "warped"],
 )
 def test_the_network_is_the_same_on_any_number_of_threads(layers, density):
     rng = np.random.default_rng(0)

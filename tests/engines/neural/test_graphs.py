@@ -90,6 +90,7 @@ ADAM = Training(batch_size=4, max_iter=3, learning_rate="one_cycle", learning_ra
     ("layers", "training"),
     [
         (CNN, ADAM),
+        (replace(CNN, pool_sizes=(1, 2), shift=1, rotation=10), ADAM),
         (replace(CNN, pooling="mean"), replace(ADAM, solver="sgd", momentum=0)),
         (Layers((9,), "tanh"), replace(ADAM, solver="sgd", loss="squared_error")),
     ],

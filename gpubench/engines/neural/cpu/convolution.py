@@ -83,7 +83,7 @@ def convolve(
     mean: bool,
 ) -> None:
     """Write an image's pooled maps to `out`. With `lists` >= 0, skip its blank windows."""
-    width, windows, cells = layer.width, layer.windows, layer.positions * WINDOW
+    width, windows, cells = layer.width, layer.patches, layer.positions * layer.cells
     if lists >= 0:
         windows, cells = lists, list_windows(scratch, tables, layer, image, lists)
     patches = Operand(image, windows, cells, layer.taps, layer.inputs)
@@ -91,16 +91,17 @@ def convolve(
     # Blank windows all read these zeros.
     clear(scratch, work + cells * width, WINDOW * width)
     places, positions = _places(layer, lists), layer.positions
+    each, apart = layer.cells, width if layer.cells == WINDOW else 0
     for channel in range(0, width, LANES):
         bias = load(weights, layer.weights + layer.inputs * width + channel, LANES)
         for position in range(positions):
-            cell = at(tables, places + position) if lists >= 0 else position * WINDOW
+            cell = at(tables, places + position) if lists >= 0 else position * each
             source = work + (cells if cell < 0 else cell) * width + channel
             pooled, taken = _pool(
                 load(scratch, source, LANES) + bias,
-                load(scratch, source + width, LANES) + bias,
-                load(scratch, source + 2 * width, LANES) + bias,
-                load(scratch, source + 3 * width, LANES) + bias,
+                load(scratch, source + apart, LANES) + bias,
+                load(scratch, source + 2 * apart, LANES) + bias,
+                load(scratch, source + 3 * apart, LANES) + bias,
                 mean,
             )
             store(scratch, out + position * width + channel, pooled)

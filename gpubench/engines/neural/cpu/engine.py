@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from gpubench.engines.neural.augmentation import Warps
 from gpubench.engines.neural.cpu import tasks
 from gpubench.engines.neural.cpu.job import Job, encode_options
 from gpubench.engines.neural.cpu.layout import (
@@ -17,6 +18,7 @@ from gpubench.engines.neural.cpu.layout import (
     round_up,
 )
 from gpubench.engines.neural.cpu.sparse import NOT_SPARSE, compress, is_sparse
+from gpubench.engines.neural.cpu.warp import NO_WARPS
 from gpubench.engines.neural.epochs import History, Steps, step_scalars, train
 from gpubench.engines.neural.model import Architecture, Network
 from gpubench.engines.neural.settings import Training
@@ -85,6 +87,8 @@ class _Trainer:
         self._options = encode_options(training, batch_rows, architecture.layers.dropout, seed)
         self._budget = len(self._blocks) * max(1, _WORK_PER_CALL // step_work)
         self._x, self._labels, self._training, self._team = x, labels, training, team
+        self._warps = Warps(architecture, seed) if architecture.layers.warped else None
+        self._image_shape = architecture.input_shape
         self._rows_seen = 0
         self._loss = self._right = 0.0
 
@@ -93,6 +97,8 @@ class _Trainer:
         job = Job(
             steps.rows,
             self._labels[steps.rows],
+            self._warps.draw(count) if self._warps else NO_WARPS,
+            self._image_shape,
             step_scalars(steps, self._training),
             self._rows_seen,
             np.empty(count, np.float32),

@@ -61,6 +61,8 @@ _LAYER_FIELDS = (
     # The rest describe a convolution.
     "positions",
     "windows",  # Table: where the patches of each pooled position start in the image.
+    "patches",  # Table: those that the forward pass multiplies,
+    "cells",  # of which a position has so many.
     "taps",  # Table: the place of each input in a patch.
     "kernel_rows",
     "run",  # The floats in one row of a patch,
@@ -146,7 +148,7 @@ class Layout:
                 layer["transposed"] = self._weights.take(count)
         self.blocks = self._cut_blocks()
         self.shape = self._describe()
-        cells = np.maximum(self.layers["positions"] * WINDOW, 1)
+        cells = np.maximum(self.layers["positions"] * self.layers["cells"], 1)
         self.row_work = int((cells * self.layers["inputs"] * self.layers["width"]).sum())
         """The multiply-adds of one row's forward pass."""
         self._all_tables = np.concatenate(self._tables)
@@ -237,6 +239,9 @@ class Layout:
         row_of_taps = (conv.kernel[1], pixel), (channels, 1)
         layer["stride"], layer["positions"] = layer["width"], height * width
         layer["windows"] = self._table(windows)
+        # With no pool, one cell stands for all four. The first layer lists whole windows.
+        repeats = WINDOW if index and conv.pool == (1, 1) else 1
+        layer["patches"], layer["cells"] = self._table(windows[::repeats]), WINDOW // repeats
         layer["taps"] = self._table(_grid((conv.kernel[0], line), *row_of_taps))
         layer["transposed_columns"] = self._table(_grid((conv.kernel[0], run), *row_of_taps))
         layer["transposed_stride"] = conv.kernel[0] * run

@@ -36,6 +36,7 @@ from gpubench.engines.neural.cpu.passes import (
 )
 from gpubench.engines.neural.cpu.product import Operand, clear, multiply
 from gpubench.engines.neural.cpu.sparse import SparseRows, add_sparse_gradient, multiply_sparse
+from gpubench.engines.neural.cpu.warp import warp_row
 from gpubench.protocol import Array
 
 CLAIMED, FINISHED = 0, 16
@@ -62,7 +63,11 @@ def _learn_rows(
         for row in range(share.n_rows):
             following = at(job.order, first + min(row + 1, share.n_rows - 1))
             target = inputs.values + (first_row(inputs, shape, share) + row) * inputs.stride
-            copy_row(x, at(job.order, first + row), following, scratch, target)
+            source = at(job.order, first + row)
+            if len(job.warps):
+                warp_row(x[source], job.warps[first + row], job.image_shape, scratch, target)
+            else:
+                copy_row(x, source, following, scratch, target)
     forward_convolutions(net, share)
     if options.dropout:
         pooled, conv = net.buffers[shape.convolutions], net.layers[shape.convolutions - 1]

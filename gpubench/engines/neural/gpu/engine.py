@@ -7,10 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gpubench.engines.neural.augmentation import Warps
 from gpubench.engines.neural.epochs import History, Steps, step_scalars, train
 from gpubench.engines.neural.gpu.graphs import Graphs
 from gpubench.engines.neural.gpu.optimizer import Optimizer
-from gpubench.engines.neural.gpu.tensors import FlatLayout, forward
+from gpubench.engines.neural.gpu.tensors import FlatLayout, forward, warp
 from gpubench.engines.neural.gpu.upload import upload
 from gpubench.engines.neural.model import Architecture, Network
 from gpubench.engines.neural.settings import Training
@@ -103,6 +104,8 @@ class _Trainer:
         self._rows = torch.zeros(chunk_rows, dtype=torch.int64, device=device)
         self._scalars = x.new_zeros((self._chunk_steps, 2))
         self._draws = x.new_zeros((chunk_rows, pooled if self._dropout else 0))
+        self._warps = Warps(architecture, seed) if architecture.layers.warped else None
+        self._warped = x.new_zeros((chunk_rows if self._warps else 0, x.shape[1]))
         self._loss = x.new_zeros(())
         self._right = labels.new_zeros(())
 
@@ -110,7 +113,13 @@ class _Trainer:
         order = torch.as_tensor(steps.rows, device=self._x.device)
         scalars = torch.as_tensor(step_scalars(steps, self._training), device=self._x.device)
         chunks = zip(order.split(len(self._rows)), scalars.split(self._chunk_steps), strict=True)
-        for rows, chunk_scalars in chunks:
+        if self._warps:
+            drawn = torch.as_tensor(self._warps.draw(len(order)), device=self._x.device)
+            matrices, shape = drawn.split(len(self._rows)), self._layout.architecture.input_shape
+        for index, (rows, chunk_scalars) in enumerate(chunks):
+            if self._warps:
+                images = self._x.index_select(0, rows)
+                self._warped[: len(rows)].copy_(warp(images, matrices[index], shape))
             self._rows[: len(rows)].copy_(rows)
             self._scalars[: len(chunk_scalars)].copy_(chunk_scalars)
             if self._dropout:
@@ -124,7 +133,7 @@ class _Trainer:
     def _train_chunk(self, count: int) -> None:
         """Train on the first `count` of `_rows`. Nothing here may wait for the device."""
         rows = self._rows[:count]
-        x = self._x.index_select(0, rows).to(self._dtype)
+        x = (self._warped[:count] if self._warps else self._x.index_select(0, rows)).to(self._dtype)
         labels = self._labels.index_select(0, rows).unsqueeze(1)
         targets = (labels == self._classes).float()
         keep = None

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gpubench.engines.neural.model import Architecture, Network
+from gpubench.engines.neural.model import Architecture, ImageShape, Network
 
 _ALIGNMENT = 8
 """Tensor cores want each matrix to start on 16 bytes, which is 8 half-precision values."""
@@ -57,6 +57,13 @@ class FlatLayout:
     def padding(self, dtype: torch.dtype) -> Tensor:
         """The `zeros` for `join` on the device."""
         return torch.zeros(_ALIGNMENT, dtype=dtype, device=self._device)
+
+
+def warp(rows: Tensor, matrices: Tensor, image_shape: ImageShape) -> Tensor:
+    """Flat images, sampled bilinearly where the matrices of `augmentation.Warps` say."""
+    images = rows.reshape(-1, *image_shape).permute(0, 3, 1, 2)
+    grid = functional.affine_grid(matrices, list(images.shape), align_corners=False)
+    return functional.grid_sample(images, grid, align_corners=False).permute(0, 2, 3, 1).flatten(1)
 
 
 def forward(
