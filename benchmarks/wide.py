@@ -54,6 +54,7 @@ def peers(family, data, every_peer):
 def measure(name, data, model, arguments):
     family, changes = MODELS[model]
     changes = INPUTS[name].svm if family == "svm" else changes
+    slow = name != "mnist" and (family == "svm" or len(data.y_train) > 100_000)
     out = arguments.out / f"{name}-{model}"
     return gpubench.run(
         family,
@@ -61,7 +62,7 @@ def measure(name, data, model, arguments):
         backends=["native", *peers(family, data, arguments.every_peer)],
         device="cpu",
         params={f"{family}.{key}": value for key, value in changes.items()},
-        repeats=arguments.repeats,
+        repeats=arguments.repeats or (1 if slow else 3),
         threads=arguments.threads,
         out=out,
         resume=out.exists(),
@@ -103,7 +104,7 @@ def main():
     parser.add_argument("out", type=Path)
     parser.add_argument("--inputs", default=",".join(INPUTS))
     parser.add_argument("--models", default=",".join(MODELS))
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, help="by default 3, or 1 where peers take long")
     parser.add_argument("--threads", type=int)
     parser.add_argument(
         "--every-peer", action="store_true", help="scikit-learn on large inputs too"
