@@ -20,7 +20,7 @@ from gpubench.data.dataset import Dataset
 from gpubench.engines import simd
 from gpubench.engines.svm.dot import CODE_DTYPE, add_dot
 
-WIDTH = simd.LANES * simd.REGISTERS * 3 // 4
+WIDTH = simd.LANES * simd.REGISTERS // 2
 
 
 def seconds(function, *arguments):

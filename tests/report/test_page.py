@@ -33,7 +33,7 @@ def show(browser, tmp_path):
     page = browser.new_page(offline=True)
     complaints, requests = [], []
     page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", complaints.append)
+    page.on("pageerror", lambda error: complaints.append(error))
     page.on("request", lambda request: requests.append(request.url))
 
     def open_report(example):
