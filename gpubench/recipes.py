@@ -50,7 +50,7 @@ _CNN = {
     "max_iter": 10,
     "n_iter_no_change": None,
 }
-# Chosen on the last 10,000 of MNIST's training rows, never on its test set.
+# These two were chosen on the last 10,000 of MNIST's training rows, never on its test set.
 _CNN_FAST = _CNN | {
     "conv_channels": (16, 32),
     "dropout": 0.1,
@@ -60,6 +60,22 @@ _CNN_FAST = _CNN | {
     "beta_2": 0.99,
     "batch_size": 64,
     "max_iter": 3,
+}
+_CNN_LIGHT = _CNN | {
+    "conv_channels": (16, 16, 16, 26),
+    "kernel_sizes": (5, 3, 3, 3),
+    "pool_sizes": (2, 1, 2, 1),
+    "dropout": 0.05,
+    "hidden_layer_sizes": (),
+    "shift": 1.5,
+    "rotation": 12.0,
+    "zoom": 0.12,
+    "learning_rate": "one_cycle",
+    "learning_rate_init": 0.004,
+    "beta_2": 0.99,
+    "alpha": 0.005,
+    "batch_size": 64,
+    "max_iter": 60,
 }
 
 RECIPES = {
@@ -72,5 +88,6 @@ RECIPES = {
         Recipe("bp-reconstructed", "bp", _BP | {"hidden_layer_sizes": ()}, train_fraction=0.8),
         Recipe("cnn", "cnn", _CNN),
         Recipe("cnn-fast", "cnn", _CNN_FAST),
+        Recipe("cnn-light", "cnn", _CNN_LIGHT),
     )
 }
