@@ -41,7 +41,9 @@ def test_a_fit_follows_the_cpu_engine(mnist, backend, model, params, tolerance, 
     assert accuracy == pytest.approx(on_cpu.score(mnist.x_test, mnist.y_test), abs=0.01)
 
 
-@pytest.mark.parametrize(("model", "least"), [("cnn", 0.9886), ("cnn-fast", 0.99), ("bp", 0.972)])
+@pytest.mark.parametrize(
+    ("model", "least"), [("cnn", 0.9886), ("cnn-fast", 0.99), ("cnn-light", 0.993), ("bp", 0.972)]
+)
 def test_full_mnist_reaches_its_accuracy_and_moves_to_the_cpu(mnist, model, least):
     fitted = gpubench.make(model, "native", "cuda").fit(mnist.x_train, mnist.y_train)
     assert fitted.score(mnist.x_test, mnist.y_test) >= least
