@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+from numba.cpython.unsafe.numbers import leading_zeros
 
 from gpubench.engines import simd
 from gpubench.engines.forest.impurity import add_class, impurity
 from gpubench.engines.jit import step
+from gpubench.engines.machine import lowest_bit
 from gpubench.engines.simd import Vector
 from gpubench.protocol import Array
 
@@ -92,7 +93,7 @@ def _better(best: tuple[Vector, ...], cost: Vector, at: Vector, left: Vector) ->
 @step
 def _winner(best: tuple[Vector, ...]) -> tuple[float, int, float]:
     cost = simd.smallest(best[0])
-    index = trailing_zeros(simd.bits(best[0] == cost)) % np.uint64(WIDTH)
+    index = lowest_bit(simd.bits(best[0] == cost) | np.uint64(1 << WIDTH - 1))
     return cost, simd.lane(best[1], index), simd.lane(best[2], index)
 
 
@@ -136,7 +137,7 @@ def _fill_histograms(
         simd.store(node.histogram_of, len(node.histogram_of) - BLOCK, cells)
         block, weights = node.histogram_of[-BLOCK:], node.weights[start:]
         while counted:
-            row = trailing_zeros(counted)
+            row = np.uintp(lowest_bit(counted))
             out[np.uint32(block[row])] += weights[row]
             counted &= counted - np.uint64(1)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpubench.engines.forest.model import Forest
 from gpubench.engines.jit import kernel, step
-from gpubench.engines.neural.cpu.machine import prefetch
+from gpubench.engines.machine import prefetch
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from gpubench.engines.jit import routine, step
+from gpubench.engines.machine import at
 from gpubench.engines.neural.cpu.layout import LOGISTIC, RELU, TANH, Record
-from gpubench.engines.neural.cpu.machine import at
 from gpubench.engines.simd import (
     LANES,
     Vector,

@@ -3,9 +3,9 @@
 import numpy as np
 
 from gpubench.engines.jit import routine
+from gpubench.engines.machine import at
 from gpubench.engines.neural.cpu.job import ADAM, NESTEROV, PLAIN_SGD
 from gpubench.engines.neural.cpu.layout import Record
-from gpubench.engines.neural.cpu.machine import at
 from gpubench.engines.simd import LANES, fma, load, sqrt, store, zeros
 from gpubench.protocol import Array
 

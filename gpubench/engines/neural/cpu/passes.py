@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpubench.engines.jit import routine, step
+from gpubench.engines.machine import prefetch
 from gpubench.engines.neural.cpu.convolution import (
     add_first_gradient,
     convolve,
@@ -13,7 +14,6 @@ from gpubench.engines.neural.cpu.convolution import (
 )
 from gpubench.engines.neural.cpu.dense import activate, differentiate
 from gpubench.engines.neural.cpu.layout import RELU, WINDOW, Net, Record
-from gpubench.engines.neural.cpu.machine import prefetch
 from gpubench.engines.neural.cpu.product import Flag, Operand, clear, multiply
 from gpubench.engines.simd import LANES, load, store, total, zeros
 from gpubench.protocol import Array

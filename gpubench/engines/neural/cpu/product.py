@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gpubench.engines.jit import routine, step
+from gpubench.engines.machine import at
 from gpubench.engines.neural.cpu.layout import TILE_ROWS
-from gpubench.engines.neural.cpu.machine import at
 from gpubench.engines.simd import LANES, REGISTERS, fma, load, store, zeros
 from gpubench.protocol import Array
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpubench.engines.jit import kernel, routine, step
+from gpubench.engines.machine import at, prefetch
 from gpubench.engines.neural.cpu.layout import LINE, Record
-from gpubench.engines.neural.cpu.machine import at, prefetch
 from gpubench.engines.neural.cpu.product import WIDE
 from gpubench.engines.simd import LANES, fma, load, store, zeros
 from gpubench.protocol import Array

@@ -10,10 +10,7 @@ it waits.
 import numpy as np
 
 from gpubench.engines.jit import kernel, routine
-from gpubench.engines.neural.cpu.dense import drop, score
-from gpubench.engines.neural.cpu.job import Job
-from gpubench.engines.neural.cpu.layout import Net
-from gpubench.engines.neural.cpu.machine import (
+from gpubench.engines.machine import (
     FLUSH_DENORMALS,
     X86,
     at,
@@ -24,6 +21,9 @@ from gpubench.engines.neural.cpu.machine import (
     pause,
     set_float_mode,
 )
+from gpubench.engines.neural.cpu.dense import drop, score
+from gpubench.engines.neural.cpu.job import Job
+from gpubench.engines.neural.cpu.layout import Net
 from gpubench.engines.neural.cpu.optimizer import descend, sum_partials, transpose
 from gpubench.engines.neural.cpu.passes import (
     Share,
