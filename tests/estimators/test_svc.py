@@ -123,6 +123,18 @@ def test_far_apart_clusters_lose_no_precision(dtype):
     assert_matches_libsvm(x.astype(dtype), y, test.astype(dtype), gamma=0.05, tol=1e-5)
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+@pytest.mark.parametrize("eight_bit", [False, True])
+def test_a_few_rows_get_the_decisions_that_they_get_in_a_batch(digits, kernel, eight_bit):
+    x, y, test = digits if eight_bit else blobs(1500, flip_y=0.5)
+    model = SVC(kernel=kernel, decision_function_shape="ovo").fit(x, y)
+    assert len(model.support_) > 600
+    expected = model.decision_function(test[:100])
+    for count in 1, 2, 6:
+        found = model.decision_function(test[:count])
+        np.testing.assert_allclose(found, expected[:count], atol=1e-6)
+
+
 def test_test_rows_off_the_training_grid_are_not_rounded_onto_it(digits):
     x, y, test = digits
     assert_matches_libsvm(x[:400], y[:400], 1.3 * test[:500] - 0.0007, tol=1e-5)

@@ -8,7 +8,7 @@ from gpubench.engines.machine import prefetch
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
-_WALKS = 1024
+_WALKS = 4096
 """Walks of a row down a tree that advance together, so that their cache misses overlap."""
 _STEPS = 4
 """A walk takes this many before those that have ended are weeded out."""
