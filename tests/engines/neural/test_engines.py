@@ -8,11 +8,9 @@ import torch
 
 from gpubench.backends.torch_modules import as_module
 from gpubench.engines.neural.cpu import engine as cpu
-from gpubench.engines.neural.cpu.codes import find_codes
 from gpubench.engines.neural.gpu import engine as gpu
 from gpubench.engines.neural.model import Architecture, initial_network
 from gpubench.engines.neural.settings import Layers, Training
-from gpubench.engines.threads import Team
 from gpubench.protocol import Observer
 from tests.engines.neural.oracle import assert_same_fit, eager, random_problem
 
@@ -55,18 +53,6 @@ def test_unpooled_layers_and_warps_take_the_steps_of_eager_torch(engine, where, 
     np.testing.assert_allclose(logits_of(engine, network, x), expected, atol=2e-4)
 
 
-@pytest.mark.parametrize("hidden", [(), (9,), (40,)])
-def test_8_bit_rows_read_as_bytes_take_the_steps_of_eager_torch(hidden):
-    rng = np.random.default_rng(0)
-    x = rng.integers(256, size=(8200, 515)).astype(np.float32) / 255 - 0.25
-    assert len(find_codes(x, 4, Team(1)).rows)
-    labels = x[:, :3].argmax(1).astype(np.int32)
-    start = initial_network(Architecture(Layers(hidden, "tanh"), (1, 1, 515), 3), 0)
-    training = Training(solver="sgd", batch_size=333, max_iter=4)
-    network, history = cpu.fit(start, x, labels, training, 0, 2, Observer())
-    assert_same_fit(network, history, eager(start, x, labels, training))
-
-
 @pytest.mark.parametrize("seed", range(100, 116))
 def test_hand_written_gradients_match_autograd(seed):
     start, x, labels, _ = random_problem(seed)
@@ -85,12 +71,11 @@ def test_hand_written_gradients_match_autograd(seed):
     ("layers", "density"),
     [
         (Layers((150, 40)), 1.0),
-        (Layers(()), 1.0),
         (Layers((150,)), 0.1),
         (Layers((20,), "relu", (12, 20), (5, 3), dropout=0.3), 1.0),
         (Layers((), "relu", (12, 20), (5, 3), pool_sizes=(2, 1), shift=2), 1.0),
     ],
-    ids=["dense", "summed by task", "sparse", "convolutional", "warped"],
+    ids=["dense", "sparse", "convolutional", "warped"],
 )
 def test_the_network_is_the_same_on_any_number_of_threads(layers, density):
     rng = np.random.default_rng(0)

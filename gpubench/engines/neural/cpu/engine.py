@@ -8,7 +8,6 @@ import numpy as np
 
 from gpubench.engines.neural.augmentation import Warps
 from gpubench.engines.neural.cpu import tasks
-from gpubench.engines.neural.cpu.codes import NO_CODES, find_codes
 from gpubench.engines.neural.cpu.job import Job, encode_options
 from gpubench.engines.neural.cpu.layout import (
     LINE,
@@ -85,8 +84,6 @@ class _Trainer:
         self._blocks = self._layout.blocks
         block = x.shape[1] + 1 if sizes.first_by_task else int(self._blocks[0]["stop"])
         self._sparse = compress(x, block) if sparse else NOT_SPARSE
-        streamed = not sparse and not architecture.convolutions
-        self._codes = find_codes(x, training.max_iter, team) if streamed else NO_CODES
         self._options = encode_options(training, batch_rows, architecture.layers.dropout, seed)
         self._budget = len(self._blocks) * max(1, _WORK_PER_CALL // step_work)
         self._x, self._labels, self._training, self._team = x, labels, training, team
@@ -100,7 +97,6 @@ class _Trainer:
         job = Job(
             steps.rows,
             self._labels[steps.rows],
-            self._codes,
             self._warps.draw(count) if self._warps else NO_WARPS,
             self._image_shape,
             step_scalars(steps, self._training),
@@ -145,8 +141,7 @@ def _sizes(architecture: Architecture, batch_rows: int, threads: int, sparse: bo
     """Where a task sums its rows' gradients, its size must not depend on the threads."""
     # Such a gradient is small enough to stay in one core's cache, beside the rows that made it.
     inputs, outputs = architecture.weight_shapes[0][-2:]
-    worthwhile = inputs <= 1024 if sparse else 256 <= inputs <= 4096
-    first_by_task = worthwhile and outputs <= LINE and not architecture.convolutions
+    first_by_task = sparse and outputs <= LINE and inputs <= 1024
     if architecture.convolutions:
         rows = TILE_ROWS
     elif first_by_task:

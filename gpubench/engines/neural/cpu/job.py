@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpubench.engines.neural.cpu.codes import Codes
 from gpubench.engines.neural.model import ImageShape
 from gpubench.engines.neural.settings import Training
 from gpubench.protocol import Array
@@ -23,7 +22,6 @@ class Job(NamedTuple):
 
     order: Array
     labels: Array
-    codes: Codes
     """Of the rows in `order`."""
     warps: Array
     """Of those rows too, or empty."""

@@ -131,7 +131,6 @@ class Layout:
         self._weights, self._scratch = _Arena(), _Arena()
         self._tables: list[Array] = []
         convolutions = architecture.convolutions
-        self._layers_by_task = max(len(convolutions), sizes.first_by_task)
         dense_shapes = architecture.weight_shapes[len(convolutions) :]
         shapes = [architecture.input_shape, *(conv.output_shape for conv in convolutions)]
         shapes += [(1, 1, outputs) for _, outputs in dense_shapes]
@@ -203,7 +202,7 @@ class Layout:
         lines = round_up(buffer["width"] + (index < len(self.buffers) - 1), LINE) // LINE
         buffer["stride"] = (lines | 1) * LINE
         learning = self._sizes.batch_rows > 0
-        buffer["private"] = not learning or index < self._layers_by_task
+        buffer["private"] = not learning or index < len(self._architecture.convolutions)
         rows = self._rows(buffer["private"])
         buffer["values"] = self._scratch.take(rows * buffer["stride"])
         if learning and index:
@@ -223,7 +222,7 @@ class Layout:
             layer["transposed_stride"] = self.buffers[index]["stride"]
             layer["transposed_columns"] = self.buffers[index]["columns"]
         layer["weights"] = self._weights.take((inputs + 1) * layer["stride"])
-        if index < self._layers_by_task:
+        if index < max(len(convolutions), self._sizes.first_by_task):
             layer["partial_stride"] = (inputs + 1 + TILE_ROWS) * layer["stride"]
             tasks = self._rows(False) // self._sizes.task_rows
             layer["partials"] = self._scratch.take(tasks * layer["partial_stride"])

@@ -9,7 +9,7 @@ it waits.
 
 import numpy as np
 
-from gpubench.engines.jit import kernel, routine, step
+from gpubench.engines.jit import kernel, routine
 from gpubench.engines.machine import (
     FLUSH_DENORMALS,
     X86,
@@ -21,7 +21,6 @@ from gpubench.engines.machine import (
     pause,
     set_float_mode,
 )
-from gpubench.engines.neural.cpu.codes import decode_row
 from gpubench.engines.neural.cpu.dense import drop, score
 from gpubench.engines.neural.cpu.job import Job
 from gpubench.engines.neural.cpu.layout import Net
@@ -67,9 +66,6 @@ def _learn_rows(
             source = at(job.order, first + row)
             if len(job.warps):
                 warp_row(x[source], job.warps[first + row], job.image_shape, scratch, target)
-            elif len(job.codes.rows):
-                later = at(job.order, min(first + row + 4, len(job.order) - 1))
-                decode_row(job.codes, source, later, scratch, target)
             else:
                 copy_row(x, source, following, scratch, target)
     forward_convolutions(net, share)
@@ -92,29 +88,14 @@ def _learn_rows(
         job.losses[first + row], job.right[first + row] = loss, right
     backward_dense(net, share, options.dropout)
     backward_convolutions(net, share)
-    if net.layers[0].partial_stride and not shape.convolutions:
-        _sum_first_gradient(net, sparse, job.order, first, size, share)
-
-
-@step
-def _sum_first_gradient(
-    net: Net, sparse: SparseRows, order: Array, first: int, size: int, share: Share
-) -> None:
-    """A first dense layer's gradient over this task's rows, while they are still in its cache."""
-    scratch, shape, layer = net.scratch, net.shape[0], net.layers[0]
-    source, target = net.buffers[0], net.buffers[1]
-    partial = layer.partials + share.first // shape.task_rows * layer.partial_stride
-    deltas = target.deltas + share.first * target.stride
-    if sparse.blocks:
+    layer, outputs = net.layers[0], net.buffers[1]
+    if sparse.blocks and layer.partial_stride:
+        partial = layer.partials + share.first // shape.task_rows * layer.partial_stride
+        deltas, whole = outputs.deltas + share.first * outputs.stride, np.int64(0)
         clear(scratch, partial, layer.partial_stride)
         add_sparse_gradient(
-            sparse, order, first, share.n_rows, size, np.int64(0), layer, scratch, deltas, partial
+            sparse, job.order, first, share.n_rows, size, whole, layer, scratch, deltas, partial
         )
-    else:
-        rows = source.rows + first_row(source, shape, share)
-        inputs = Operand(source.values, source.columns, layer.inputs + 1, rows, share.n_rows)
-        stride, width, add = layer.stride, layer.width, np.bool_(False)
-        multiply(scratch, net.tables, inputs, scratch, deltas, partial, stride, width, add)
 
 
 @routine
