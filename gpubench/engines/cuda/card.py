@@ -55,7 +55,3 @@ def batches(count: int, width: int) -> list[slice]:
     """Runs of `count` rows of `width` values, short enough for a few float64 temporaries."""
     size = max(1, _BATCH_VALUES // width)
     return [slice(start, start + size) for start in range(0, count, size)]
-
-
-def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpubench.engines.jit import kernel
+from gpubench.engines.padding import round_up
 from gpubench.engines.simd import LANES, REGISTERS, aligned_empty
 from gpubench.engines.svm.dot import PANEL_BIAS
 from gpubench.engines.svm.encoding import Encoded
@@ -36,7 +37,7 @@ class Panels(NamedTuple):
 
 
 def padded_length(count: int) -> int:
-    return count + -count % PANEL
+    return round_up(count, PANEL)
 
 
 def pack_tiles(encoded: Encoded, rows: Array) -> Tiles:

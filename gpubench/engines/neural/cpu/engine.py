@@ -9,19 +9,13 @@ import numpy as np
 from gpubench.engines.neural.augmentation import Warps
 from gpubench.engines.neural.cpu import tasks
 from gpubench.engines.neural.cpu.job import Job, encode_options
-from gpubench.engines.neural.cpu.layout import (
-    LINE,
-    TILE_ROWS,
-    WORK_PER_THREAD,
-    Sizes,
-    plan,
-    round_up,
-)
+from gpubench.engines.neural.cpu.layout import LINE, TILE_ROWS, WORK_PER_THREAD, Sizes, plan
 from gpubench.engines.neural.cpu.sparse import NOT_SPARSE, compress, is_sparse
 from gpubench.engines.neural.cpu.warp import NO_WARPS
 from gpubench.engines.neural.epochs import History, Steps, step_scalars, train
 from gpubench.engines.neural.model import Architecture, Network
 from gpubench.engines.neural.settings import Training
+from gpubench.engines.padding import round_up
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array, Observer
 

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from gpubench.engines.neural.model import Architecture, Convolution, ImageShape, Network
+from gpubench.engines.padding import round_up
 from gpubench.engines.simd import LANES, aligned_empty
 from gpubench.protocol import Array
 
@@ -97,10 +98,6 @@ class Net(NamedTuple):
     layers: Array
     buffers: Array
     shape: Array
-
-
-def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
 
 
 @dataclass(frozen=True)

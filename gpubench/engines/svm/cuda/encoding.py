@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from gpubench.engines.cuda.card import batches, round_up
+from gpubench.engines.cuda.card import batches
 from gpubench.engines.cuda.grid import find_grid
 from gpubench.engines.grid import Grid
 from gpubench.engines.svm.encoding import MAX_INTEGER_FEATURES, float32_suffices
@@ -70,7 +70,7 @@ def float_encoding(kernel: Kernel, rows: Tensor, largest_beta: float) -> tuple[T
 def encode_floats(kernel: Kernel, origin: Tensor, rows: Tensor) -> Encoded:
     """`origin` is subtracted from the rows, and its dtype is that of the words."""
     count, features = rows.shape
-    words = origin.new_zeros(count, round_up(features, WIDTH_MULTIPLE))
+    words = origin.new_zeros(count(features, WIDTH_MULTIPLE))
     for batch in batches(*rows.shape):
         words[batch, :features] = rows[batch] - origin
     if kernel.name == "rbf":

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from gpubench.engines.cuda import grid as grids
-from gpubench.engines.cuda.card import SCRATCH_BYTES, AnyArray, Card, round_up, using_card
+from gpubench.engines.cuda.card import SCRATCH_BYTES, AnyArray, Card, using_card
 from gpubench.engines.grid import Grid
+from gpubench.engines.padding import round_up
 from gpubench.engines.svm.cuda.encoding import (
     Encoded,
     encode_codes,

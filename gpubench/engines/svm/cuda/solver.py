@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gpubench.engines.cuda.card import Card, round_up
+from gpubench.engines.cuda.card import Card
+from gpubench.engines.padding import round_up
 from gpubench.engines.svm.cuda import smo
 from gpubench.engines.svm.cuda.encoding import Encoded
 from gpubench.engines.svm.cuda.products import ROW_MULTIPLE, kernel_blocks, update_gradient
