@@ -9,6 +9,7 @@ from torch.nn.functional import pad
 from gpubench.engines.cuda.card import batches
 from gpubench.engines.cuda.grid import find_grid
 from gpubench.engines.grid import Grid
+from gpubench.engines.padding import round_up
 from gpubench.engines.svm.encoding import MAX_INTEGER_FEATURES, float32_suffices
 from gpubench.engines.svm.model import Kernel
 
@@ -70,7 +71,7 @@ def float_encoding(kernel: Kernel, rows: Tensor, largest_beta: float) -> tuple[T
 def encode_floats(kernel: Kernel, origin: Tensor, rows: Tensor) -> Encoded:
     """`origin` is subtracted from the rows, and its dtype is that of the words."""
     count, features = rows.shape
-    words = origin.new_zeros(count(features, WIDTH_MULTIPLE))
+    words = origin.new_zeros(count, round_up(features, WIDTH_MULTIPLE))
     for batch in batches(*rows.shape):
         words[batch, :features] = rows[batch] - origin
     if kernel.name == "rbf":
