@@ -72,6 +72,7 @@ def session(pytester, monkeypatch):
     WORLD.update(now=0, queued=0, fits=0, first_use=100, fit_seconds=2, mistakes=20)
     WORLD.update(data=DATA, sizes=["s", "m"], device="auto", devices=["cpu", "cuda"])
     monkeypatch.setattr(devices, "unavailable", unavailable)
+    monkeypatch.setitem(sys.modules, "cupy", None)  # A real CuPy would look for the pretend card.
     monkeypatch.setattr("gpubench.pytest_plugin.fixture.Clock", clock)
     monkeypatch.setattr(torch.cuda, "empty_cache", lambda: None)
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
