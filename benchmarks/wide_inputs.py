@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 from sklearn.datasets import make_classification
+from sklearn.preprocessing import normalize
 
 import gpubench
 from gpubench.data.dataset import Dataset
@@ -87,6 +88,28 @@ def mixed(rows):
     return _standardised(_split(x, np.concatenate([data.y_train, data.y_test])))
 
 
+def embeddings(rows):
+    """Few factors spread over many columns, as a language model's vectors are."""
+    data = table(rows, 384, 20, n_redundant=300)
+    x = normalize(np.concatenate([data.x_train, data.x_test]))
+    return _standardised(_split(x, np.concatenate([data.y_train, data.y_test])))
+
+
+def survey(rows):
+    data = table(rows, 36, 3)
+    return replace(
+        data, x_train=np.rint(data.x_train).clip(-2, 2), x_test=np.rint(data.x_test).clip(-2, 2)
+    )
+
+
+def thumbnails(rows):
+    data = fashion()
+    clothes = data.x_train[: rows + TEST_ROWS].reshape(-1, 28, 28)
+    small = ndimage.zoom(clothes, (1, 20 / 28, 20 / 28), order=1)
+    x = np.rint(40 + 200 * small) / np.float32(255)
+    return _split(x, data.y_train[: len(x)], (20, 20, 1))
+
+
 _SKEWED = [0.5 ** (rank + 1) for rank in range(9)]
 
 INPUTS = {
@@ -108,9 +131,16 @@ INPUTS = {
     ),
     "small-table": Input("500 x 20, 3 classes", partial(table, 500, 20, 3)),
     "small-images": Input("500 rows of MNIST", partial(mnist, 500)),
-    "mixed": Input(
-        "40,000 x 45 amounts, counts and flags, 7 classes", partial(mixed, 40_000), held_out=True
+    "mixed": Input("40,000 x 45 amounts, counts and flags, 7 classes", partial(mixed, 40_000)),
+    "blurred": Input("15,000 float images of 22 x 26", partial(blurred, 15_000)),
+    "broad": Input("5,000 x 1,000, 4 classes", partial(table, 5000, 1000, 4)),
+    "embeddings": Input(
+        "12,000 unit vectors of 384, 20 classes", partial(embeddings, 12_000), held_out=True
     ),
-    "blurred": Input("15,000 float images of 22 x 26", partial(blurred, 15_000), held_out=True),
-    "broad": Input("5,000 x 1,000, 4 classes", partial(table, 5000, 1000, 4), held_out=True),
+    "survey": Input(
+        "25,000 x 36 answers on five-point scales", partial(survey, 25_000), held_out=True
+    ),
+    "thumbnails": Input(
+        "20,000 8-bit clothes of 20 x 20 on grey", partial(thumbnails, 20_000), held_out=True
+    ),
 }
