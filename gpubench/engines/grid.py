@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpubench.arrays import read_only
 from gpubench.engines.jit import kernel
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
@@ -25,8 +26,7 @@ class Grid:
     def encode(self, rows: Array, team: Team) -> tuple[Array, Array]:
         """The uint8 codes of `rows`, and some of their values that are not on the grid, if any."""
         codes = np.empty(rows.shape, np.uint8)
-        flat, flat_codes = rows.reshape(-1), codes.reshape(-1)
-        flat.flags.writeable = False  # One compiled version then serves mapped files too.
+        flat, flat_codes = read_only(rows.reshape(-1)), codes.reshape(-1)
 
         def encode_share(start: int, stop: int) -> Array:
             strays = np.full(LEVELS, np.nan)

@@ -13,6 +13,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from gpubench.arrays import read_only
 from gpubench.backends.base import ModelSpec
 from gpubench.harness.clock import Clock
 from gpubench.harness.jobs import Job, Method
@@ -116,8 +117,7 @@ class Bench:
         x, y, most = self._arrays.x_train, self._arrays.y_train, self._method.scored_rows
         if most is not None and most < len(y):
             rows = np.sort(np.random.default_rng(self._case.seed).choice(len(y), most, False))
-            x, y = x[rows], y[rows]
-            x.flags.writeable = False
+            x, y = read_only(x[rows]), y[rows]
         return float(np.mean(self._checked(self._predict(x), len(y)) == y))
 
     def latency(self, budget: float) -> tuple[float | None, float | None]:

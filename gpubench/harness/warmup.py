@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from gpubench.arrays import read_only
 from gpubench.data.subsets import stratified_order
 from gpubench.engines.neural.settings import read_settings
 from gpubench.harness.staging import Arrays
-from gpubench.protocol import Array
 from gpubench.results.schema import Case
 
 _ROWS = 600
@@ -39,14 +39,8 @@ def rehearsal(case: Case, arrays: Arrays) -> tuple[Mapping[str, Any], Arrays]:
     rows = np.sort(list(dict.fromkeys([*np.concatenate(scarce), *order[:size]]))[:size])
     # A GPU predicts the whole test set in no time, and then has seen all of its shapes.
     tested = slice(_ROWS if case.device == "cpu" else None)
-    x, y = _read_only(arrays.x_train[rows]), _read_only(arrays.y_train[rows])
+    x, y = read_only(arrays.x_train[rows]), read_only(arrays.y_train[rows])
     return params, Arrays(x, y, arrays.x_test[tested], arrays.y_test[tested])
-
-
-def _read_only(array: Array) -> Array:
-    """As the mapped data is: numba compiles another kernel for an array that may be written."""
-    array.flags.writeable = False
-    return array
 
 
 @dataclass

@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from gpubench.arrays import read_only
 from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError, UnavailableError
 from gpubench.harness import plan, request, session, staging
@@ -123,9 +124,7 @@ class EstimatorBenchmark:
 def _trials(group: Group, data: Dataset, method: Method) -> Iterator[Trial]:
     arrays = staging.arrays_for(group[0].job, data)
     # Read-only views, as in a worker: no trial can change the next one's data, or the test's.
-    views = [array.view() for array in vars(arrays).values()]
-    for view in views:
-        view.flags.writeable = False
+    views = [read_only(array) for array in vars(arrays).values()]
     benches = [
         Bench(task.job, staging.Arrays(*views), method, Clock(task.job.case.device))
         for task in group

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpubench.arrays import read_only
 from gpubench.engines.forest.model import Forest
 from gpubench.engines.jit import kernel, step
 from gpubench.engines.machine import prefetch
@@ -21,19 +22,13 @@ def class_shares(forest: Forest, rows: Array, threads: int) -> Array:
     totals = np.zeros((len(rows), forest.leaves.shape[1]))
     block = min(_WALKS, max(64, _BLOCK_BYTES // rows.strides[0]))
     nodes = forest.nodes.view(np.int32)
-    arrays = (
-        rows.reshape(-1),
-        nodes,
-        nodes.view(np.float32),
-        forest.roots.view(),
-        forest.leaves.view(),
+    values, integers, floats, roots, leaves = map(
+        read_only, (rows.reshape(-1), nodes, nodes.view(np.float32), forest.roots, forest.leaves)
     )
-    for array in arrays:
-        array.flags.writeable = False  # One compiled version then serves mapped files too.
 
     def share(start: int, stop: int) -> None:
         walks = np.empty((4, _WALKS), np.int32)
-        _walk(*arrays, totals, start, stop, block, walks)
+        _walk(values, integers, floats, roots, leaves, totals, start, stop, block, walks)
 
     with Team(threads) as team:
         team.split(share, len(rows), 16 * len(rows) * len(forest.roots))

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from gpubench.arrays import read_only
 from gpubench.engines.neural.augmentation import Warps
 from gpubench.engines.neural.cpu import tasks
 from gpubench.engines.neural.cpu.job import Job, encode_options
@@ -39,14 +40,14 @@ def fit(
     observer: Observer,
 ) -> tuple[Network, History]:
     with Team(threads) as team:
-        trainer = _Trainer(network, _read_only(x), labels, training, seed, team)
+        trainer = _Trainer(network, read_only(x), labels, training, seed, team)
         history = train(trainer, len(x), training, seed, observer)
     return trainer.network(), history
 
 
 def logits(network: Network, x: Array, threads: int) -> Array:
     """If a value of `x` is not finite, neither are some of the logits."""
-    architecture, x = network.architecture, _read_only(x)
+    architecture, x = network.architecture, read_only(x)
     many_rows = len(x) > TILE_ROWS and not architecture.convolutions
     layout = plan(architecture, Sizes(1, _MAX_TASK_ROWS if many_rows else TILE_ROWS))
     if network not in _packed:
@@ -143,10 +144,3 @@ def _sizes(architecture: Architecture, batch_rows: int, threads: int, sparse: bo
     else:
         rows = min(round_up(math.ceil(batch_rows / (2 * threads)), TILE_ROWS), _MAX_TASK_ROWS)
     return Sizes(min(threads, math.ceil(batch_rows / rows)), rows, batch_rows, first_by_task)
-
-
-def _read_only(x: Array) -> Array:
-    """Numba would compile once for writable data and again for a read-only map."""
-    view = np.asarray(x).view()
-    view.flags.writeable = False
-    return view
