@@ -1,12 +1,10 @@
 """`gpubench paper`."""
 
-import json
 from typing import Annotated
 
-import typer
 from typer import Option
 
-from gpubench.cli import options
+from gpubench.cli import options, output
 
 Quick = Annotated[
     bool, Option("--quick", help="Use a small subset. The results are not comparable to the paper.")
@@ -40,8 +38,6 @@ def paper(
     as_json: options.Json = False,
 ) -> None:
     """Reproduce the paper's comparison on MNIST, and judge its claims."""
-    from rich.console import Console
-
     from gpubench import api
 
     results = api.paper(
@@ -58,8 +54,4 @@ def paper(
         resume=resume,
         command=options.command_line(),
     )
-    if as_json:
-        typer.echo(json.dumps(results.to_dicts(), indent=2))
-    else:
-        results.show(Console())
-    raise typer.Exit(int(results.failed))
+    output.finish(results, as_json)

@@ -1,13 +1,11 @@
 """`gpubench report`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
-from gpubench.cli import options
+from gpubench.cli import options, output
 
 Folders = Annotated[
     list[Path], Argument(metavar="DIR..", help="Results folders. Several are merged into one page.")
@@ -45,7 +43,7 @@ def report(
     if export:
         files.check_export_folder(export)
     if as_json:
-        typer.echo(json.dumps(merge.json_rows(runs), indent=2))
+        output.print_json(merge.json_rows(runs))
     else:
         console = Console()
         for run in runs:

@@ -1,12 +1,11 @@
 """`gpubench run`."""
 
-import json
 from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from gpubench.cli import data_options, options
+from gpubench.cli import data_options, options, output
 
 Models = Annotated[
     list[str] | None,
@@ -62,7 +61,6 @@ def run(
 
     from gpubench import api
     from gpubench.report.listing import print_cases
-    from gpubench.report.terminal import print_summary
 
     def given(name: str) -> Any:
         """None for an option that was left at its default, which a suite may then set."""
@@ -94,10 +92,7 @@ def run(
         resume=resume,
         command=options.command_line(),
     )
-    if as_json:
-        typer.echo(json.dumps(results.to_dicts(), indent=2))
-    elif dry_run:
+    if dry_run and not as_json:
         print_cases(results.trials, results.info.settings["repeats"], Console(soft_wrap=True))
     else:
-        print_summary(results.rows, Console())
-    raise typer.Exit(int(results.failed))
+        output.finish(results, as_json)

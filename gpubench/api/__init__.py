@@ -1,70 +1,26 @@
-"""What the commands do, from Python: wires data, planning, execution and results together."""
+"""What the commands do, from Python: wires data, planning and execution together."""
 
-import os
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from rich.console import Console
-
 from gpubench import devices
+from gpubench.api.execution import Folder, Results, check_folder, execute, list_cases
 from gpubench.backends import registry
 from gpubench.backends.base import ModelSpec
-from gpubench.data.dataset import Dataset
 from gpubench.data.loading import load
 from gpubench.data.subsets import subset
-from gpubench.errors import InputError, StorageError, UnavailableError
-from gpubench.harness import parameters, plan, request, session
-from gpubench.harness.jobs import Job, Method
-from gpubench.harness.scheduler import Executor, run_locally
+from gpubench.errors import UnavailableError
+from gpubench.harness import parameters, plan, request
+from gpubench.harness.jobs import Method
 from gpubench.paper import study
 from gpubench.paper.published import ENTRIES
 from gpubench.protocol import Estimator
-from gpubench.report.merge import json_rows, merge
-from gpubench.report.study_terminal import print_run
-from gpubench.report.terminal import print_line
-from gpubench.results import store
-from gpubench.results.benchmark_json import write_benchmark_json
-from gpubench.results.schema import Record, Trial
-from gpubench.results.summary import Row, has_failures, summarize
+from gpubench.results.store import as_json
 
 __all__ = ["Results", "execute", "load", "make", "paper", "run"]
 
-Folder = str | os.PathLike[str]
-_NOT_REPEATED = ("out", "resume", "quiet", "command")
-
-
-@dataclass(frozen=True, repr=False)
-class Results(Record):
-    """A finished run: its `folder`, its raw `trials`, and `rows` derived from them."""
-
-    @cached_property
-    def rows(self) -> list[Row]:
-        """One for each case."""
-        return summarize(self)
-
-    @property
-    def failed(self) -> bool:
-        """Whether a case failed or the parity gate tripped: the command's exit status 1."""
-        return has_failures(self.rows)
-
-    def to_dicts(self) -> list[dict[str, Any]]:
-        """The rows as `--json` prints them."""
-        return json_rows(merge([self]))
-
-    def show(self, console: Console) -> None:
-        """Print the tables that the command prints."""
-        print_run(merge([self])[0], console)
-
-    def __repr__(self) -> str:
-        console = Console(color_system=None, force_jupyter=False)
-        with console.capture() as tables:
-            self.show(console)
-        return tables.get().strip("\n")
+_NOT_REPEATED = ("dry_run", "out", "resume", "quiet", "command")
 
 
 def make(
@@ -147,7 +103,7 @@ def run(
     arguments = {
         name: value
         for name, value in locals().items()
-        if value is not None and name not in ("dry_run", "out", "resume", "quiet", "command")
+        if value is not None and name not in _NOT_REPEATED
     }
     asked = request.read(arguments)
     if not dry_run:
@@ -156,7 +112,7 @@ def run(
         planned = request.prepare(asked, site)
         command = command or _call_text("gpubench.run", request.shown(arguments, planned.data))
         if dry_run:
-            return _dry_run(planned, asked.method, command, quiet)
+            return list_cases(planned, asked.method, command, quiet)
         return execute(
             planned.jobs,
             planned.data,
@@ -169,18 +125,6 @@ def run(
             executor=site.run,
             machine=planned.environment,
         )
-
-
-def _dry_run(planned: request.Planned, method: Method, command: str, quiet: bool) -> Results:
-    plan.require_work(planned.jobs)
-    _announce(planned.notices, planned.data, Console(stderr=True, quiet=quiet, soft_wrap=True))
-    info = session.describe(planned.jobs, planned.data, method, command)
-    return Results(Path(), info, [Trial(job.case, 0, "skipped", job.skip) for job in planned.jobs])
-
-
-def _announce(notices: Sequence[str | None], data: Dataset, console: Console) -> None:
-    for line in filter(None, (*notices, *data.notes)):
-        print_line(console, line)
 
 
 def paper(
@@ -235,67 +179,6 @@ def paper(
     )
 
 
-def check_folder(out: Folder | None, resume: bool) -> None:
-    """Refuse a results folder that cannot be used. Call it before reading the data."""
-    if out is None and resume:
-        raise InputError("--resume needs --out, the folder of the run to finish.")
-    if out is not None and not resume:
-        store.refuse_to_overwrite(Path(out))
-
-
-def execute(
-    jobs: Sequence[Job],
-    data: Dataset,
-    method: Method,
-    *,
-    command: str,
-    out: Folder | None = None,
-    resume: bool = False,
-    quiet: bool = False,
-    notices: Sequence[str | None] = (),
-    executor: Executor = run_locally,
-    machine: Mapping[str, Any] | None = None,
-    settings: Mapping[str, Any] | None = None,
-) -> Results:
-    """Run planned jobs, store each trial as it finishes, and write what is derived from them."""
-    plan.require_work(jobs)
-    check_folder(out, resume)
-    info = session.describe(jobs, data, method, command)
-    if machine is not None:  # On a cluster the client is not what is measured.
-        info = replace(info, environment=machine)
-    info = replace(info, settings={**(settings or {}), **info.settings})
-    folder = session.new_folder() if out is None else Path(out)
-    console = Console(stderr=True, quiet=quiet, soft_wrap=True)
-    with store.writing(folder, resume=resume) as writer, _keeping(folder):
-        groups = session.begin(writer, info, jobs, method.repeats)
-        _announce(notices, data, console)
-        session.carry_out(groups, data, method, executor, writer, quiet)
-        record = store.read(folder)
-        _derive(record, data)
-    print_line(console, f"Results are in {folder}")
-    return Results(record.folder, record.info, record.trials)
-
-
-def _derive(record: Record, data: Dataset) -> None:
-    from gpubench.report import files  # Loads matplotlib, which only a run's end needs.
-
-    write_benchmark_json(record)
-    files.write(record, data)
-
-
-@contextmanager
-def _keeping(folder: Path) -> Iterator[None]:
-    """Whatever ends a run early, say that its finished trials are safe."""
-    kept = f"The finished trials are in {folder}; to go on, add --out {folder} --resume."
-    try:
-        yield
-    except OSError as error:
-        raise StorageError(f"The run stopped: {error}. {kept}") from error
-    except (KeyboardInterrupt, SystemExit):
-        print(f"Stopped. {kept}", file=sys.stderr)
-        raise
-
-
 def _call_text(function: str, arguments: Mapping[str, Any]) -> str:
-    given = (f"{name}={store.as_json(v)!r}" for name, v in arguments.items() if v is not None)
+    given = (f"{name}={as_json(v)!r}" for name, v in arguments.items() if v is not None)
     return f"{function}({', '.join(given)})"
