@@ -62,7 +62,10 @@ def _numeric(features: Any, origin: str) -> Array:
             limits.check_shape(features.shape[0], features.shape[1], origin)
             x = features.toarray()
     if x.dtype.kind in "OUS":
-        return x.astype(np.float64)
+        try:
+            return x.astype(np.float64)
+        except TypeError as error:
+            raise InputError(f"Cannot read {origin}: {error}") from error
     if x.dtype.kind not in "biuf":
         raise InputError(f"{origin}: the features are {x.dtype}, not real numbers.")
     return x.astype(np.uint8) if x.dtype == bool else x
@@ -103,8 +106,8 @@ def _pair_keys(arrays: Mapping[str, Any], origin: str) -> list[tuple[str, str]]:
             if x in keys and y in keys:
                 pairs.append((keys[x], keys[y]))
                 break
-            if choices is _TEST_KEYS and x in keys:
-                raise InputError(f"{origin} holds {x} but no {y}. A test set needs its labels.")
+            if x in keys and ("train" in x or "test" in x):  # Or one side would pass for both.
+                raise InputError(f"{origin} holds {x} but no {y}. Each side needs its labels.")
     if not pairs:
         raise InputError(
             f"{origin} holds {listed(list(arrays))}. Name the arrays X and y, "

@@ -34,7 +34,7 @@ def read_delimited(content: bytes, origin: str, known_names: Collection[str]) ->
     except pa.ArrowInvalid as error:
         _check_rows(content, layout, origin)
         raise InputError(f"Cannot read {origin}: {str(error)[:200]}") from None
-    columns = _without_blank_rows([from_arrow(column, decimal) for column in arrow.columns])
+    columns = _columns(arrow, decimal)
     texts = (cell for column in columns if is_text(column) for cell in column if cell)
     if b'"' in content and any("\n" in cell or "\r" in cell for cell in texts):
         _check_rows(content, layout, origin)  # An unclosed quote swallows the rows below it.
@@ -122,14 +122,16 @@ def _has_decimal_commas(content: bytes, start: int, delimiter: str) -> bool:
     return pattern.search(content, start) is not None
 
 
-def _without_blank_rows(columns: list[Array]) -> list[Array]:
-    """Spreadsheets save an empty row as bare separators."""
+def _columns(arrow: Any, decimal: str) -> list[Array]:
+    """Without the empty rows, which spreadsheets save as bare separators."""
+    columns = [from_arrow(column, decimal) for column in arrow.columns]
     blank = np.ones(len(columns[0]), bool)
     for column in columns:
         blank &= empty_cells(column)
         if not blank.any():
             return columns
-    return [column[~blank] for column in columns]
+    # Converted anew, since the gaps turned whole numbers and truth values into floats.
+    return [from_arrow(column, decimal) for column in arrow.filter(~blank).columns]
 
 
 def _data_rows(content: bytes, layout: Layout, strict: bool = False) -> Iterator[Row]:

@@ -10,7 +10,7 @@ from gpubench.data import limits
 from gpubench.data.labels import check_strays, clean_labels, fold
 from gpubench.data.layout import is_number
 from gpubench.data.part import Part, listed
-from gpubench.data.roles import ColumnOptions, Roles, assign_roles
+from gpubench.data.roles import ColumnOptions, Roles, assign_roles, check_unique_names
 from gpubench.data.table import Table, empty_cells, is_text
 from gpubench.errors import InputError
 from gpubench.protocol import Array
@@ -20,27 +20,42 @@ _SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 def from_tables(tables: Sequence[Table], options: ColumnOptions) -> list[Part]:
     """The first table decides what each column is."""
+    if options.label is not None and all(table.label is not None for table in tables):
+        raise InputError("The labels are given beside the frame, so leave out `label`.")
     train, *tests = tables
     roles = assign_roles(train, options)
     parts = [_extract(train, roles)]
     _check_first_row(train, parts[0].y)
-    return parts + [_extract(test, _matched(test, train, roles)) for test in tests]
+    return parts + [_extract(test, _matched(test, train, roles, options)) for test in tests]
 
 
-def _matched(test: Table, train: Table, roles: Roles) -> Roles:
+def _places(test: Table, train: Table, roles: Roles, options: ColumnOptions) -> dict[int, int]:
+    """Where each column of `train` stands in `test`, if it is there."""
+    place = {}
+    # Labels that came beside a frame have no name or position that the other side shares.
+    if test.label is not None:
+        place[roles.label] = test.label
+    elif train.label is not None:
+        place[roles.label] = assign_roles(test, options).label
+    here = [at for at in range(len(train.names)) if at not in place]
+    there = [at for at in range(len(test.names)) if at not in place.values()]
     if not (test.has_header and train.has_header):
-        if len(test.names) != len(train.names):
+        if len(here) != len(there):
             raise InputError(
                 f"{test.origin} has {len(test.names):,} columns and {train.origin} has "
                 f"{len(train.names):,}. Without a header they must be the same, label included."
             )
-        return replace(roles, notes=())
-    exact = {name: at for at, name in enumerate(test.names)}
-    if len(exact) < len(test.names):
-        raise InputError(f"{test.origin} has two columns of one name. Rename one.")
-    folded = {fold(name): exact[name] for name in exact.keys() - set(train.names)}
-    found = {at: exact.get(name, folded.get(fold(name))) for at, name in enumerate(train.names)}
-    place = {at: there for at, there in found.items() if there is not None}
+        return place | dict(zip(here, there, strict=True))
+    check_unique_names(test)
+    wanted = {train.names[at]: at for at in here}
+    exact = {test.names[at]: at for at in there}
+    folded = {fold(name): at for name, at in exact.items() if name not in wanted}
+    found = {at: exact.get(name, folded.get(fold(name))) for name, at in wanted.items()}
+    return place | {at: other for at, other in found.items() if other is not None}
+
+
+def _matched(test: Table, train: Table, roles: Roles, options: ColumnOptions) -> Roles:
+    place = _places(test, train, roles, options)
     if roles.label not in place:
         raise InputError(
             f"{test.origin} has no label column {train.names[roles.label]!r}. A file without "
@@ -53,7 +68,7 @@ def _matched(test: Table, train: Table, roles: Roles) -> Roles:
             f"{test.origin} lacks columns of {train.origin}: {listed(missing)}. "
             "Add them, or leave them out with --drop."
         )
-    extra = [test.names[at] for at in sorted(set(exact.values()) - set(place.values()))]
+    extra = [test.names[at] for at in sorted(set(range(len(test.names))) - set(place.values()))]
     return replace(
         roles,
         label=place[roles.label],
@@ -66,7 +81,7 @@ def _matched(test: Table, train: Table, roles: Roles) -> Roles:
 def _extract(table: Table, roles: Roles) -> Part:
     limits.check_shape(table.rows, len(roles.features), table.origin)
     y = _labels(table, roles.label)
-    label = table.names[roles.label]
+    label = repr(table.names[roles.label]) if table.has_header else table.names[roles.label]
     by_feature = np.stack([_numbers(table, at) for at in roles.features])
     names = tuple(table.names[at] for at in roles.features)
     return Part(
@@ -77,7 +92,7 @@ def _extract(table: Table, roles: Roles) -> Part:
         pixel_names=roles.pixel_names,
         # Numbers for names, as pandas writes them for an array, say no more than no header.
         feature_names=None if all(name.isdecimal() for name in names) else names,
-        label_column=repr(label) if table.has_header else label,
+        label_column=label if table.label is None else None,
         groups=None if roles.group is None else _groups(table, roles.group),
         notes=(*table.notes, *roles.notes),
     )

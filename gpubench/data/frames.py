@@ -40,25 +40,25 @@ def from_frame(frame: Any, origin: str) -> Table:
             raise InputError(f"Cannot read {origin}: {error}") from error
 
 
-def with_labels(table: Table, labels: Any) -> tuple[Table, str]:
-    """The table with `labels` as one more column, and that column's name."""
+def with_labels(table: Table, labels: Any) -> Table:
+    """The table with `labels` as one more column."""
     import pandas as pd
 
-    if (
-        isinstance(labels, pd.Series)
-        and isinstance(labels.name, str)
-        and labels.name in table.names
-    ):
-        raise InputError(
-            f"The labels {labels.name!r} are also a column of the features. Give the frame alone, "
-            f"with label={labels.name!r}."
-        )
+    named = labels.to_frame() if isinstance(labels, pd.Series) else labels
+    for name in named.columns if isinstance(named, pd.DataFrame) else ():
+        if name in table.names:
+            raise InputError(
+                f"The labels {name!r} are also a column of the features. Give the frame alone, "
+                f"with label={name!r}."
+            )
     y = label_vector(labels, table.origin)
     check_lengths(table.rows, len(y), table.origin)
     name = "y"
     while table.find(name) is not None:
         name += "_"
-    return replace(table, names=[*table.names, name], columns=[*table.columns, y]), name
+    return replace(
+        table, names=[*table.names, name], columns=[*table.columns, y], label=len(table.names)
+    )
 
 
 def _from_arrow_table(arrow: Any, origin: str) -> Table:

@@ -1,5 +1,6 @@
 """Folders of images: one folder a class, optionally under `train` and `test`."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +19,7 @@ _SUFFIXES = {
     *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
     *(".pbm", ".pgm", ".ppm"),
 }
-_TRAIN = ("train", "training")
+_TRAIN = re.compile("train(ing)?")
 _TEST = ("test", "testing", "val", "valid", "validation")
 _SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini"}
 
@@ -26,15 +27,25 @@ _SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini"}
 def read_image_folder(folder: Path, shape: ImageShape | None) -> list[Part]:
     """The training side and, if the folder has one, the test side. `shape` resizes."""
     inner = {path.name.lower(): path for path in _entries(folder) if path.is_dir()}
-    train = next((inner[name] for name in _TRAIN if name in inner), None)
-    # A class may be called `train` too, but it holds images rather than folders.
-    if train is None or not any(path.is_dir() for path in _entries(train)):
+    sides = _sides(inner)
+    if not sides:
         return [_read_classes(folder, shape)]
-    sides = [train, *[inner[name] for name in _TEST if name in inner][:1]]
     parts = [_read_classes(side, shape) for side in sides]
     if unused := [path.name for path in inner.values() if path not in sides]:
         return noted(parts, f"Folders not read: {listed(unused)}.")
     return parts
+
+
+def _sides(folders: dict[str, Path]) -> list[Path]:
+    """`train` and `test`, also within longer names such as `training_set`. Empty for classes."""
+    for name in sorted(filter(_TRAIN.search, folders), key=len):
+        partners = (_TRAIN.sub(word, name) for word in _TEST)
+        if test := next((folders[other] for other in partners if other in folders), None):
+            return [folders[name], test]
+        # A class may be called `train` too, but it holds images rather than folders.
+        if _TRAIN.fullmatch(name) and any(path.is_dir() for path in _entries(folders[name])):
+            return [folders[name]]
+    return []
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -15,6 +15,8 @@ from gpubench.protocol import Array
 MAX_LABEL_LENGTH = 200
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 _MISSING = {"?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_NULLS = {"None", "nan", "<NA>", "NaT"}
+"""How the missing values of Python, NumPy and pandas print."""
 
 
 def fold(text: str) -> str:
@@ -68,14 +70,23 @@ def _text(y: Array, locate: Locate) -> Array:
 
 
 def _spell(value: object) -> str:
-    if value is None or (isinstance(value, float) and np.isnan(value)):
-        return ""
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    if text in _NULLS and not isinstance(value, str | bytes):
+        return ""
     return unicodedata.normalize("NFC", text).strip("\0").strip()
 
 
 def _no_label(locate: Locate, row: int) -> InputError:
     return InputError(f"{locate(row)}: the label is missing. Fill it in or remove the row.")
+
+
+def spelt_like(y: Array, other: Array) -> Array:
+    """`y` as text. Its 7 is the `007` of `other`, which stayed text for the words beside it."""
+    if y.dtype.kind == "U":
+        return y
+    names = sorted(np.unique(other).tolist(), key=len, reverse=True)  # The plainest comes last.
+    spelling = {int(name): name for name in names if _INTEGER.fullmatch(name)}
+    return np.array([spelling.get(label, str(label)) for label in y.tolist()])
 
 
 def check_classes(y: Array, origin: str) -> None:

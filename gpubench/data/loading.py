@@ -8,7 +8,7 @@ import numpy as np
 
 from gpubench.data import scaling
 from gpubench.data.dataset import Dataset
-from gpubench.data.labels import check_classes, label_notes
+from gpubench.data.labels import check_classes, label_notes, spelt_like
 from gpubench.data.part import ImageShape, Part, parse_image_shape, square_shape
 from gpubench.data.roles import ColumnOptions
 from gpubench.data.sources import read_parts, source_name
@@ -94,7 +94,8 @@ def _aligned(train: Part, test: Part) -> tuple[Part, Part]:
             f"({test.origin}) has {test.x.shape[1]:,}."
         )
     if train.y.dtype.kind != test.y.dtype.kind:
-        train, test = (replace(part, y=part.y.astype(str)) for part in (train, test))
+        y_train, y_test = spelt_like(train.y, test.y), spelt_like(test.y, train.y)
+        train, test = replace(train, y=y_train), replace(test, y=y_test)
     if not np.isin(np.unique(test.y), train.y).any():
         raise InputError(
             f"No label of the test data ({test.origin}) occurs in the training data: one has "

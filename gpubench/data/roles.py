@@ -45,14 +45,14 @@ class Roles:
 
 
 def assign_roles(table: Table, options: ColumnOptions) -> Roles:
-    _check_unique_names(table)
+    check_unique_names(table)
     dropped = {_column(table, name, "--drop") for name in options.drop}
     group = None if options.group is None else _column(table, options.group, "--group")
-    label = None
-    if options.label is not None and not _is_end_word(table, options.label):
+    label = table.label
+    if label is None and options.label is not None and not _is_end_word(table, options.label):
         label = _column(table, options.label, "--label")
-        if label in dropped or label == group:
-            raise InputError(f"{options.label!r} is the label, so not for --drop or --group.")
+    if label is not None and label in {*dropped, group}:
+        raise InputError(f"{table.names[label]!r} is the label, so not for --drop or --group.")
     free = [at for at in range(len(table.names)) if at not in {*dropped, group, label}]
     ids = [at for at in free if _numbers_the_rows(table, at)]
     free = [at for at in free if at not in ids]
@@ -79,7 +79,7 @@ def _named(table: Table, columns: Sequence[int]) -> str:
     return listed([table.names[at] for at in columns])
 
 
-def _check_unique_names(table: Table) -> None:
+def check_unique_names(table: Table) -> None:
     seen = set()
     for name in table.names:
         if name in seen:
@@ -155,9 +155,8 @@ def _find_label(table: Table, free: list[int]) -> int:
         )
     raise InputError(
         f"{table.origin} seems to have no label column. If it has one, name it with --label. "
-        "A file without "
-        "labels, such as Kaggle's test.csv, cannot be scored: give the labelled file to --data, "
-        "and it is split."
+        "A file without labels, such as Kaggle's test.csv, cannot be scored: give the labelled "
+        "file to --data, and it is split."
     )
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, runtime_checkable
@@ -38,15 +37,7 @@ class Frame(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-@dataclass(frozen=True)
-class LabelledTable:
-    """A data frame that came with its labels beside it."""
-
-    table: Table
-    label: str
-
-
-Side: TypeAlias = Part | Table | LabelledTable | SparseRows
+Side: TypeAlias = Part | Table | SparseRows
 
 
 def source_name(source: object) -> str:
@@ -84,13 +75,6 @@ def _resolve(
     sides: Sequence[Side], columns: ColumnOptions, image_shape: ImageShape | None
 ) -> list[Part]:
     """Two sides of one kind are read together, so that their columns line up."""
-    labelled = [side for side in sides if isinstance(side, LabelledTable)]
-    if len(labelled) == len(sides):
-        if columns.label is not None:
-            raise InputError("The labels are given beside the frame, so leave out `label`.")
-        tables = [side.table for side in labelled]
-        parts = from_tables(tables, replace(columns, label=labelled[0].label))
-        return [replace(part, label_column=None) for part in parts]
     tables = [side for side in sides if isinstance(side, Table)]
     if len(tables) == len(sides):
         return from_tables(tables, columns)
@@ -127,7 +111,8 @@ def _pairs(source: object) -> Sequence[Sequence[Any]]:
         nested = all(isinstance(item, tuple) and len(item) == 2 for item in source)
         return source if nested else [source]
     if isinstance(source, tuple | list) and len(source) == 4:
-        if np.ndim(source[2]) == 1:  # The order of train_test_split.
+        x, second, third = (np.shape(item) for item in source[:3])
+        if len(third) == 1 or x[:1] == third[:1] != second[:1]:  # The order of train_test_split.
             return [source[::2], source[1::2]]
         return [source[:2], source[2:]]
     raise InputError(
@@ -141,7 +126,7 @@ def _open_pair(x: Any, y: Any) -> Side:
         return from_arrays(x, y, "the array")
     from gpubench.data.frames import from_frame, with_labels
 
-    return LabelledTable(*with_labels(from_frame(x, "the data frame"), y))
+    return with_labels(from_frame(x, "the data frame"), y)
 
 
 def _open_path(path: Path, columns: ColumnOptions, shape: ImageShape | None) -> Sequence[Side]:

@@ -24,6 +24,8 @@ class Table:
     index: frozenset[int] = frozenset()
     """The columns that the source marks as row names."""
     notes: tuple[str, ...] = ()
+    label: int | None = None
+    """The column that holds the labels which were given beside a data frame."""
 
     @property
     def rows(self) -> int:
@@ -58,13 +60,13 @@ def from_arrow(column: Any, decimal: str = ".") -> Array:
 
     if pa.types.is_decimal(column.type) or pa.types.is_null(column.type):
         column = column.cast(pa.float64())
-    elif pa.types.is_boolean(column.type) and column.null_count:
-        column = column.cast(pa.uint8())
     elif not any(
         test(column.type)
         for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
     ):
         column = _text_or_numbers(column.cast(pa.large_string()), decimal)
+    if pa.types.is_boolean(column.type) and column.null_count:
+        column = column.cast(pa.uint8())
     values: Array = column.to_numpy(zero_copy_only=False)
     if values.dtype.kind == "i" and len(values) and values.min() >= 0 and values.max() <= 255:
         return values.astype(np.uint8)
@@ -80,7 +82,7 @@ def _text_or_numbers(text: Any, decimal: str) -> Any:
     plain = text
     if decimal == ",":  # Then 1.200 is not 1.2, and must stay text to be refused.
         plain = pc.replace_substring(pc.replace_substring(text, ".", " "), ",", ".")
-    for numeric in (pa.int64(), pa.float64()):
+    for numeric in (pa.int64(), pa.float64(), pa.bool_()):
         with suppress(pa.ArrowInvalid):
             return plain.cast(numeric)
     return text

@@ -167,6 +167,23 @@ def test_image_folders(tmp_path, digits, sides):
         assert found == expected
 
 
+@pytest.mark.parametrize(
+    "names", [("training_set", "test_set"), ("seg_train", "seg_test"), ("Training", "Val")]
+)
+def test_the_sides_of_an_image_folder_are_never_its_classes(tmp_path, sides, names):
+    for name, (x, y) in zip(names, sides.values(), strict=True):
+        save_images(tmp_path / "nested" / name, x[:30], y[:30])
+        save_images(tmp_path / "flat", x[:30], [name] * 30)
+    assert sorted(load(tmp_path / "nested").y_test) == sorted(sides["test"][1][:30])
+    with pytest.raises(InputError, match="no folders of images by class"):
+        load(tmp_path / "flat")
+
+
+def test_a_class_may_be_called_train(tmp_path, sides):
+    save_images(tmp_path, sides["test"][0][:10], ["bus", "train"] * 5)
+    assert set(load(tmp_path).y_train) == {"bus", "train"}
+
+
 def test_images_of_mixed_sizes_and_modes_need_only_a_shape(tmp_path):
     for name, mode, colour, size in [
         ("red/a.PNG", "RGB", (255, 0, 0), (6, 4)),
@@ -198,6 +215,7 @@ def test_arrays_and_frames_from_python(digits, sides):
         (train, test),
         (x, y, x_test, y_test),
         (x, x_test, y, y_test),
+        (x, x_test, one_hot[y], one_hot[y_test]),
         (x[:, None], y[:, None], x_test[:, None], y_test[:, None]),
         (x[..., None] / np.float32(255), one_hot[y], x_test / np.float32(255), one_hot[y_test]),
         (sparse.csr_array(x.reshape(-1, 784)), y, x_test.reshape(-1, 784).tolist(), y_test),
@@ -218,6 +236,8 @@ def test_a_scikit_learn_bunch_loads():
         (([1, 2], [0, 1]), r"shape \(2,\)"),
         (([[1], [2]], ["a", None]), "row 2: the label is missing"),
         ({"a": 1}, "Name the arrays X and y"),
+        (dict.fromkeys(["x_train", "labels", "x_test", "y_test"]), "x_train but no y_train"),
+        ((np.array([[1], [pd.NA]]), [0, 1]), "Cannot read the array"),
         (np.zeros((4, 4)), r"\(X, y\)"),
         ("fashon-mnist", "Did you mean 'fashion-mnist'"),
     ],

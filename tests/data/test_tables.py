@@ -291,9 +291,50 @@ def test_frames_and_parquet_leave_out_the_index_and_take_any_column_type(tmp_pat
         assert_holds(load(source, scale="none"), np.c_[X, Y > 1], frame["label"])
 
 
-def test_labels_that_are_still_among_the_features_are_refused():
+@pytest.mark.parametrize("train", [CLEAN, (CLEAN.drop(columns="label"), Y)])
+@pytest.mark.parametrize("test", [CLEAN.iloc[:, ::-1], (CLEAN[["mass", "height", "width"]], Y)])
+def test_columns_are_matched_by_name_wherever_the_labels_are(train, test):
+    data = load(train, test_data=test, scale="none")
+    assert_array_equal(data.x_test, np.float32(X))
+    assert_array_equal(data.y_test, Y)
+    assert len(data.notes) == 2  # The summary, and the count of repeated rows.
+
+
+def test_a_feature_called_y_is_not_confused_with_the_labels_beside_a_frame():
+    frame = CLEAN.rename(columns={"mass": "y"})
+    features = frame.drop(columns="label")
+    for train, test in [(frame, (features, Y)), ((features, Y), frame)]:
+        data = load(train, test_data=test, scale="none")
+        assert_array_equal(np.c_[data.x_test, data.y_test], np.c_[np.float32(X), Y])
+    with pytest.raises(InputError, match=r"lacks columns.*'y'"):
+        load(frame, test_data=(features.drop(columns="y"), Y))
+
+
+@pytest.mark.parametrize("labels", [CLEAN["label"], CLEAN[["label"]]])
+def test_labels_that_are_still_among_the_features_are_refused(labels):
     with pytest.raises(InputError, match="also a column of the features"):
-        load((CLEAN, CLEAN["label"]))
+        load((CLEAN, labels))
+
+
+@pytest.mark.parametrize("features", [X, CLEAN.drop(columns="label")])
+@pytest.mark.parametrize(("dtype", "classes"), [("string", "ab"), ("boolean", [True, False])])
+def test_a_missing_label_of_pandas_is_no_class(features, dtype, classes):
+    labels = pd.Series([*classes] * (ROWS // 2 - 1) + [None] * 2, dtype=dtype)
+    with pytest.raises(InputError, match=r"row 39.*label is missing"):
+        load((features, labels))
+
+
+@pytest.mark.parametrize("habit", [str, lambda t: t.replace(",", ", "), lambda t: t + ",,,,\n"])
+def test_true_and_false_read_alike_however_the_table_is_spaced(write, habit):
+    data = load(write(habit(csv(CLEAN.assign(label=Y > 1, flag=Y == 1)))), scale="none")
+    assert_holds(data, np.c_[X, Y == 1], (Y > 1).astype(str))
+
+
+def test_codes_keep_their_zeros_where_one_side_holds_only_digits(write):
+    codes = np.array(["01", "02", "10", "X"])[Y]
+    frame = CLEAN.assign(label=codes)
+    data = load(write(csv(frame)), test_data=write(csv(frame[codes != "X"]), "test.csv"))
+    assert_array_equal(data.y_test, codes[codes != "X"])
 
 
 def test_a_bad_cell_of_a_frame_is_named():
