@@ -19,6 +19,7 @@ from gpubench.results.schema import Status
 
 _TICK_SECONDS = 0.05
 _OWN_SIGNAL_SECONDS = 0.3
+_TIDY_SECONDS = 2
 _LOG_TAIL_BYTES = 600
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -51,9 +52,14 @@ if sys.platform == "win32":
             self.options: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 
         def end(self, worker: subprocess.Popen[bytes]) -> None:
+            children = []
             with suppress(psutil.Error):
-                for child in psutil.Process(worker.pid).children(recursive=True):
-                    child.kill()
+                children = psutil.Process(worker.pid).children(recursive=True)
+            for child in children:
+                with suppress(psutil.Error):
+                    # joblib's tracker removes the others' temporary files, and then ends.
+                    if "resource_tracker" not in " ".join(child.cmdline()):
+                        child.kill()
             worker.kill()
 
 else:
@@ -63,12 +69,21 @@ else:
 
         The group's leader kills it when the parent's end of a pipe closes. That needs no GIL and
         no working parent, so it holds for a worker deep in compiled code and for `kill -9`.
+        SIGTERM comes first: the resource trackers of joblib and multiprocessing outlive it, to
+        remove the shared memory and temporary files of the others.
         """
 
         def __init__(self, inherited: int | str) -> None:
+            script = (
+                "trap '' TERM; read line; kill -s TERM 0; "
+                f"read line || sleep {_TIDY_SECONDS}; kill -s KILL 0"
+            )
             self._leader = subprocess.Popen(
-                ["/bin/sh", "-c", "read line; kill -s KILL 0"],
+                ["/bin/sh", "-c", script],
+                bufsize=0,
                 stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
                 process_group=0,
             )
             self.options: dict[str, Any] = {
@@ -78,7 +93,19 @@ else:
 
         def end(self, worker: subprocess.Popen[bytes]) -> None:
             worker.kill()
+            worker.wait()
+            with suppress(OSError):
+                cast(IO[bytes], self._leader.stdin).write(b"\n")
+            deadline = time.monotonic() + _TIDY_SECONDS
+            while any(map(self._is_led, psutil.pids())) and time.monotonic() < deadline:
+                time.sleep(_TICK_SECONDS)
             self._leader.communicate(b"\n")
+
+        def _is_led(self, pid: int) -> bool:
+            with suppress(OSError, psutil.Error):
+                if pid != self._leader.pid and os.getpgid(pid) == self._leader.pid:
+                    return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+            return False
 
 
 class Worker:
@@ -149,6 +176,8 @@ class Worker:
                 while True:
                     self._replies.put(pickle.load(replies))
             except (EOFError, pickle.UnpicklingError):
+                pass
+            finally:
                 self._replies.put(("closed", None))
 
     def _post_mortem(self) -> Fault:

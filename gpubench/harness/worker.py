@@ -16,6 +16,14 @@ from typing import IO, Any
 from gpubench.errors import UnavailableError
 
 _LONGEST_REASON = 2000
+# torch, CuPy and RMM each have classes of their own for this, but say it alike.
+_NO_MEMORY = (
+    "out of memory",
+    "outofmemory",
+    "bad_alloc",
+    "can't allocate memory",
+    "not enough memory",
+)
 
 
 def main() -> None:
@@ -33,7 +41,7 @@ def main() -> None:
             replies.write(message)
             replies.flush()
 
-    from gpubench.harness import environment, staging
+    from gpubench.harness import environment, process_pools, staging
     from gpubench.harness.bench import Bench
     from gpubench.harness.clock import Clock
 
@@ -43,6 +51,7 @@ def main() -> None:
             if name == "start":
                 pickled_job, source, method = arguments
                 job = pickle.loads(pickled_job)
+                process_pools.share(job.case.threads)
                 bench = Bench(
                     job,
                     staging.attach(source),
@@ -66,9 +75,7 @@ def diagnose(error: Exception) -> tuple[str, str]:
     if isinstance(error, UnavailableError):
         return "skipped", str(error)
     reason = "".join(traceback.format_exception_only(error)).strip()[:_LONGEST_REASON]
-    # torch, CuPy and RMM each have classes of their own for this, but say it alike.
-    signs = ("out of memory", "outofmemory", "bad_alloc", "can't allocate memory")
-    if isinstance(error, MemoryError) or any(sign in reason.lower() for sign in signs):
+    if isinstance(error, MemoryError) or any(sign in reason.lower() for sign in _NO_MEMORY):
         return "out_of_memory", reason
     places = traceback.extract_tb(error.__traceback__)
     where = f" ({Path(places[-1].filename).name}, line {places[-1].lineno})" if places else ""

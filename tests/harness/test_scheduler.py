@@ -181,6 +181,25 @@ def test_a_kernel_that_the_warm_up_missed_is_not_timed():
     assert "code was compiled during the trial" not in trial.noise
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="looks in /dev/shm")
+def test_a_pool_of_processes_shares_the_cases_threads_and_leaves_nothing_behind(tmp_path):
+    def pooled(spec):
+        from joblib import Parallel, delayed
+
+        def threads(large):
+            return os.environ["OMP_NUM_THREADS"]
+
+        seen = Parallel(2)(delayed(threads)(np.zeros(10**6)) for _ in range(2))
+        made = [str(path) for path in Path("/dev/shm").glob(f"*[-_]{os.getpid()}[-_]*")]
+        (tmp_path / "log").write_text(json.dumps([seen, made]))
+
+    run([job(Toy(act=pooled), threads=4)], repeats=1)
+    seen, made = json.loads((tmp_path / "log").read_text())
+    assert seen == ["2", "2"]
+    assert made
+    assert not [path for path in made if Path(path).exists()]
+
+
 def test_closing_a_run_early_stops_its_workers():
     groups = pending_groups([job(Toy())], 3)
     trials = run_locally(groups, blobs(), Method(3), Listener())
