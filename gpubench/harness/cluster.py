@@ -10,13 +10,14 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 from uuid import uuid4
 
 import cloudpickle
+import dask.config
 from distributed import Client, KilledWorker, get_worker
 
 from gpubench import __version__, devices
@@ -25,7 +26,7 @@ from gpubench.errors import InputError
 from gpubench.harness import environment
 from gpubench.harness.jobs import Group, Method
 from gpubench.harness.placement import Node, devices_of, free_node
-from gpubench.harness.scheduler import Listener, run_group
+from gpubench.harness.scheduler import Listener, run_group, skipped
 from gpubench.results.schema import Trial
 
 CONNECT_SECONDS = 10
@@ -52,7 +53,10 @@ def connect(address: str) -> Iterator["Cluster"]:
             "and give its address, as tcp://HOST:8786."
         ) from None
     with closing(client):
-        yield Cluster(client)
+        try:
+            yield Cluster(client)
+        except ConnectionError as error:  # Once trials are being stored, the run reports it.
+            raise InputError(f"The run could not be planned: {error}.") from None
 
 
 class Cluster:
@@ -61,6 +65,7 @@ class Cluster:
         self._nodes: dict[str, Node] = {}
         self._data: dict[str, Any] = {}
         """By worker, its copy of the data."""
+        self._paused_since: dict[str, float] = {}
         deadline = time.monotonic() + CONNECT_SECONDS
         while not self._refresh():
             if time.monotonic() > deadline:
@@ -79,8 +84,8 @@ class Cluster:
                 while not future.done() and self._refresh().get(node.address) is node:
                     time.sleep(_POLL_SECONDS)
                 if future.done():
-                    return future.result()
-            except (CancelledError, KilledWorker, ConnectionError):
+                    return future.result(timeout=WORKER_WAIT_SECONDS)
+            except (CancelledError, KilledWorker, ConnectionError, TimeoutError):
                 continue
         raise InputError("The cluster lost its workers while the run was being planned.")
 
@@ -161,8 +166,10 @@ class Cluster:
         """Forget the workers that have gone, and survey those that have joined."""
         try:
             present = set(self._client.nthreads())
-        except (OSError, RuntimeError) as error:
+            running = set(self._client.sync(self._client.scheduler.ncores_running))
+        except (OSError, RuntimeError, AttributeError) as error:  # A closed client has none.
             raise ConnectionError("the cluster's scheduler has gone") from error
+        self._refuse_paused(present - running)
         for address in self._nodes.keys() - present:
             self._forget(address)
         if new := sorted(present - self._nodes.keys()):
@@ -177,6 +184,17 @@ class Cluster:
                     )
         return self._nodes
 
+    def _refuse_paused(self, paused: set[str]) -> None:
+        """Dask pauses a worker near its memory limit, and its tasks then wait for ever."""
+        now = time.monotonic()
+        self._paused_since = {address: self._paused_since.get(address, now) for address in paused}
+        for address, since in self._paused_since.items():
+            if now - since > CONNECT_SECONDS:
+                raise ConnectionError(
+                    f"Dask has paused the worker {address} at its memory limit; "
+                    "start it with --memory-limit 0"
+                )
+
     def _forget(self, address: str) -> None:
         self._nodes.pop(address, None)
         self._data.pop(address, None)
@@ -186,21 +204,24 @@ class Cluster:
 
     def _collect(self, attempt: _Running, group: Group) -> list[Trial] | None:
         """The group's trials, or None if its worker was lost."""
-        if attempt.future.done():
-            try:
-                return list(attempt.future.result(timeout=WORKER_WAIT_SECONDS))
-            except (CancelledError, KilledWorker, TimeoutError):
-                pass
-            except Exception as error:
-                return _failed(group, f"{attempt.node.address}: {type(error).__name__}: {error}")
-        attempt.future.cancel()
+        future = attempt.future
+        if future.status == "error" and not isinstance(error := future.exception(), KilledWorker):
+            return _failed(group, f"{attempt.node.address}: {type(error).__name__}: {error}")
+        if future.status == "finished":
+            # A connection that breaks now is no fault of the cases, and must not be stored as one.
+            with suppress(CancelledError, OSError):
+                return list(future.result(timeout=WORKER_WAIT_SECONDS))
+        future.cancel()
         self._forget(attempt.node.address)
         return None
 
 
 def _failed(group: Group, reason: str) -> list[Trial]:
     reason = environment.without_home(reason)
-    return [Trial(task.job.case, task.repeats[0], "failed", reason) for task in group]
+    return [
+        skipped(task) if task.job.skip else Trial(task.job.case, task.repeats[0], "failed", reason)
+        for task in group
+    ]
 
 
 def _survey(version: str) -> Node:
@@ -216,9 +237,21 @@ def _survey(version: str) -> Node:
     )
 
 
+def _drop_nannys_trimming() -> None:
+    """Dask's nanny has glibc return memory at once, and a case would take that for a user's wish.
+
+    This process has read the variable already, so only the cases' workers see the change.
+    """
+    name = "MALLOC_TRIM_THRESHOLD_"
+    nannys = dask.config.get("distributed.nanny.pre-spawn-environ").get(name)
+    if os.environ.get(name) == str(nannys):
+        del os.environ[name]
+
+
 def _run_on_worker(group: Group, method: Method, data: Dataset) -> list[Trial]:
     worker = get_worker()
     key = worker.get_current_task()
+    _drop_nannys_trimming()
 
     class UntilCancelled(Listener):
         """Dask cannot stop a running task, so this one looks whether its client is still there."""

@@ -36,7 +36,7 @@ class Listener:
         """The fit under way has finished `done` of `total` steps."""
 
     def tick(self) -> None:
-        """Called now and then during a warm-up or a trial. Raise to give the group up."""
+        """Called now and then while a worker is busy. Raise to give the group up."""
 
 
 Executor = Callable[[Sequence[Group], Dataset, Method, Listener], Iterator[Trial]]
@@ -54,9 +54,7 @@ def run_group(
     group: Group, data: Dataset, method: Method, listener: Listener | None = None
 ) -> Iterator[Trial]:
     """The group's trials, one at a time. Closing the iterator stops its workers."""
-    for task in group:
-        if task.job.skip:
-            yield Trial(task.job.case, task.repeats[0], "skipped", without_home(task.job.skip))
+    yield from (skipped(task) for task in group if task.job.skip)
     tasks = [task for task in group if not task.job.skip]
     if not tasks:
         return
@@ -75,6 +73,10 @@ def run_group(
                 runner.stop()
             else:
                 runner.rest(make_way=bool(others))
+
+
+def skipped(task: Task) -> Trial:
+    return Trial(task.job.case, task.repeats[0], "skipped", without_home(task.job.skip or ""))
 
 
 def interleaved(tasks: Sequence[Task]) -> Iterable[tuple[int, int]]:
@@ -151,7 +153,7 @@ class _Runner:
         self._listener.stage(case, "warming up")
         compiles = case.backend == "native" or case.device != "cpu"
         grace = _COMPILE_GRACE_SECONDS if compiles else _WARMUP_GRACE_SECONDS
-        warmup = self._ask("warm_up", timeout=self._limit(grace), on_tick=self._listener.tick)
+        warmup = self._ask("warm_up", timeout=self._limit(grace))
         self._environment = self._ask("environment")
         self._ask("release")
         return {"startup_seconds": startup, "warmup_seconds": warmup}
@@ -211,6 +213,7 @@ class _Runner:
 
     def _ask(self, name: str, *arguments: object, **options: Any) -> Any:
         assert self._worker is not None
+        options.setdefault("on_tick", self._listener.tick)
         return self._worker.ask(name, *arguments, **options)
 
 

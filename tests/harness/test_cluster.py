@@ -1,5 +1,6 @@
 """Sweeps on a real Dask cluster on loopback, and the rule that places groups on its workers."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -31,6 +32,7 @@ class Sampled:
         self.seed, self.rows = seed, rows
 
     def fit(self, x, y):
+        assert os.environ["MALLOC_TRIM_THRESHOLD_"] != "65536"
         folder = pathlib.Path(__file__).parent
         if (self.rows, self.seed) == (20, 1) and (folder / "hold").exists():
             (folder / "hold").write_text(str(os.getpid()))
@@ -42,6 +44,8 @@ class Sampled:
     def predict(self, x):
         return self.y[((x[:, None] - self.x) ** 2).sum(2).argmin(1)]
 """
+# What a nanny would set. With it, eager torch is slower than in a local run.
+NANNYS = {"MALLOC_TRIM_THRESHOLD_": "65536"}
 SUITE = """
 data = "synthetic:400x6x3"
 models = "model.py:Sampled"
@@ -84,11 +88,12 @@ def scheduler():
 def start_workers(scheduler, tmp_path):
     workers = {}
 
-    def start(*names):
+    def start(*names, memory="0"):
         for name in names:
             options = f"--name {name} --host 127.0.0.1 --nthreads 2 --no-nanny --no-dashboard"
             command = [sys.executable, "-m", "dask", "worker", scheduler.scheduler_address]
-            workers[name] = subprocess.Popen([*command, *options.split()], cwd=tmp_path)
+            command += [*options.split(), "--memory-limit", memory]
+            workers[name] = subprocess.Popen(command, cwd=tmp_path, env=os.environ | NANNYS)
         until(lambda: len(scheduler.scheduler.workers) == len(workers))
         return workers
 
@@ -132,6 +137,7 @@ def test_a_sweep_survives_a_killed_worker_and_matches_a_local_run(
 
     assert stored == 2
     assert outcomes(remote) == outcomes(local)
+    assert not remote.failed
     assert len({row["test_accuracy"] for row in remote.to_dicts()}) == 3
     (survivor,) = workers.keys() - {lost}
     assert [t.environment["worker"] for t in remote.trials] == [lost] * 2 + [survivor] * 4
@@ -164,10 +170,15 @@ def test_a_killed_client_leaves_nothing_running_and_a_dead_cluster_can_be_resume
     ]
 
 
-def test_a_cluster_that_is_empty_or_gone_is_refused(scheduler, suite, monkeypatch):
+def test_a_cluster_that_is_empty_paused_or_gone_is_refused(
+    scheduler, start_workers, suite, monkeypatch
+):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
     address = scheduler.scheduler_address
     with pytest.raises(InputError, match="no workers"):
+        gpubench.run(suite=suite, cluster=address)
+    start_workers("a", memory="10MB")
+    with pytest.raises(InputError, match="--memory-limit 0"):
         gpubench.run(suite=suite, cluster=address)
     scheduler.close()
     with pytest.raises(InputError, match="No Dask scheduler answers"):
