@@ -69,9 +69,7 @@ class Bench:
         try:
             seconds = self._rehearse(*rehearsal(self._case, self._arrays))
         except Exception:
-            if self._case.family != "custom":
-                raise
-            # A user's model may need more rows than the slice has, as for many neighbours.
+            # The slice may have too few rows, as for many neighbours or a large `max_samples`.
             seconds = self._rehearse(self._case.params, self._arrays)
         # The libraries' own objects live for good; collections need not walk them again.
         gc.collect()

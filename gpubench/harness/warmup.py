@@ -27,11 +27,12 @@ def rehearsal(case: Case, arrays: Arrays) -> tuple[Mapping[str, Any], Arrays]:
     params, total = dict(case.params), len(arrays.y_train)
     classes = np.unique(arrays.y_train)
     size = max(_ROWS, _ROWS_PER_CLASS * len(classes))
+    batch = params.get("batch_size")  # A user's torch module has one too.
     if case.family in _NETWORKS:
         training = read_settings(params)[1]
-        params["max_iter"] = min(training.max_iter, _EPOCHS)
+        params["max_iter"], batch = min(training.max_iter, _EPOCHS), training.batch_rows(total)
+    if isinstance(batch, int) and batch > 0:
         # Whole batches and then the same short one, since kernels are chosen by shape.
-        batch = training.batch_rows(total)
         size = max(_BATCHES, -(-size // batch)) * batch + total % batch
     # Several rows of a rare class where there are, for models that split their input again.
     order = stratified_order(arrays.y_train, case.seed)

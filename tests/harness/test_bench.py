@@ -69,7 +69,7 @@ def test_the_cost_of_first_use_goes_to_the_warm_up(time):
     assert [bench.trial(repeat).trial.fit_seconds for repeat in range(2)] == [2, 2]
 
 
-def test_a_users_model_that_needs_more_rows_than_the_slice_warms_up_on_all(time):
+def test_a_model_that_needs_more_rows_than_the_slice_warms_up_on_all(time):
     class Hungry(Centroids):
         def fit(self, x, y):
             if len(x) < ROWS:
@@ -77,9 +77,7 @@ def test_a_users_model_that_needs_more_rows_than_the_slice_warms_up_on_all(time)
             time.sleep(4)
             return super().fit(x, y)
 
-    assert bench_of(Hungry, time).warm_up() == 4
-    with pytest.raises(ValueError, match="too few rows"):
-        bench_of(Hungry, time, family="svm").warm_up()
+    assert bench_of(Hungry, time, family="rf").warm_up() == 4
 
 
 def test_each_repeat_has_a_new_model_and_the_next_seed(time):
@@ -200,13 +198,13 @@ def test_an_answer_that_is_not_a_label_a_row_is_refused(time, answer, message):
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
-@given(st.integers(60, 6000), st.integers(1, 700), st.integers(2, 50))
-def test_the_warm_up_has_every_class_and_the_batch_shapes_of_a_trial(rows, batch, classes):
+@given(st.integers(60, 6000), st.integers(1, 700), st.integers(2, 50), st.booleans())
+def test_the_warm_up_has_every_class_and_the_batch_shapes_of_a_trial(rows, batch, classes, ours):
     y = np.zeros(rows, np.int64)
     y[-classes:] = np.arange(classes)
     x = np.arange(rows, dtype=np.float32)[:, None]
     params = {"batch_size": batch, "max_iter": 200}
-    case = job(Toy(), family="bp", n_train=rows, params=params).case
+    case = job(Toy(), family="bp" if ours else "custom", n_train=rows, params=params).case
     short, arrays = rehearsal(case, Arrays(x, y, x, y))
 
     def shapes(count):
@@ -216,7 +214,7 @@ def test_the_warm_up_has_every_class_and_the_batch_shapes_of_a_trial(rows, batch
     assert shapes(len(arrays.y_train)) == shapes(rows)
     assert len(arrays.y_train) < 600 + 5 * batch
     assert np.array_equal(y[arrays.x_train[:, 0].astype(int)], arrays.y_train)
-    assert short == {"batch_size": batch, "max_iter": 2}
+    assert short == {"batch_size": batch, "max_iter": 2 if ours else 200}
     assert not arrays.x_train.flags.writeable
 
 
