@@ -19,6 +19,7 @@ class StorageError(OSError):
 def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest valid one."""
     choices = sorted(valid)
-    nearest = get_close_matches(name, choices, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    folded = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(name.casefold(), folded, n=1)
+    hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")

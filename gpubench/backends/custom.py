@@ -57,10 +57,11 @@ class CustomBackend(Backend):
         """A new estimator or module, and the changes that its factory did not take."""
         target = self.source.load()
         _seed_libraries(spec.seed)
+        # By repr, since 1 and 1.0 are equal but mean a count and a share to scikit-learn.
         changes = {
             name: value
             for name, value in spec.params.items()
-            if name not in self.recorded or value != self.recorded[name]
+            if name not in self.recorded or repr(value) != repr(self.recorded[name])
         }
         if is_model(target):
             return unfitted_copy(target), changes

@@ -1,5 +1,6 @@
 """Turns what a user gives as a model into something that can be planned, or refuses it."""
 
+import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -72,7 +73,8 @@ def split_reference(text: str) -> tuple[str, str, str]:
     """`[name=]module:attribute` as (name, module or file, attribute). The name may be empty."""
     place, _, attribute = text.rpartition(":")
     name, equals, rest = place.partition("=")
-    return (name, rest, attribute) if equals else ("", place, attribute)
+    named = equals and not os.path.isfile(place)  # noqa: PTH113 - As `lr=0.1/mine.py` may be.
+    return (name, rest, attribute) if named else ("", place, attribute)
 
 
 def _is_reference(text: str) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from gpubench.backends.native import estimator_class
 from gpubench.errors import InputError, unknown
 from gpubench.recipes import Recipe
@@ -36,8 +38,7 @@ def changes_by_model(
         if name == "class_weight" and isinstance(value, Mapping):
             # Its keys would be taken for the numbers that a run gives the classes.
             raise InputError(f"In a run, {key} may be 'balanced' or none, but not a table.")
-        if isinstance(value, float) and not math.isfinite(value):
-            raise InputError(f"{key} must be a finite number, not {value}.")
+        _require_storable(key, value)
         for target in targets:
             changes[target][name] = value
     return changes
@@ -59,6 +60,25 @@ def changed(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
 def variant(changes: Mapping[str, Any]) -> str:
     """The label that tells a changed recipe from the plain one."""
     return ", ".join(f"{name}={as_json(value)}" for name, value in sorted(changes.items()))
+
+
+def _require_storable(key: str, value: object) -> None:
+    """A worker is given a parameter as it is stored, in JSON."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise InputError(f"{key} must be a finite number, not {value}.")
+    elif isinstance(value, list | tuple):
+        for item in value:
+            _require_storable(key, item)
+    elif isinstance(value, Mapping) and all(isinstance(name, str) for name in value):
+        _require_storable(key, list(value.values()))
+    elif not isinstance(value, str | int | None):
+        raise InputError(
+            f"{key} takes numbers, text and lists of them, not {value!r}. Put any other value in "
+            "a model of your own."
+        )
 
 
 def _check(family: str, params: Mapping[str, Any], changes: Mapping[str, Any]) -> None:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, fields
+from enum import Enum
 from pathlib import Path
 from typing import Any, get_args
 
@@ -113,6 +114,8 @@ def as_json(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
         return as_json(value.tolist())
+    if isinstance(value, Enum):  # Its class may be one that no other process can import.
+        return as_json(value.value)
     if isinstance(value, Mapping):
         return {str(key): as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -101,9 +101,13 @@ def test_the_command_runs_a_files_and_a_modules_factory_on_a_users_table(models_
 
 def test_a_class_defined_in_a_script_runs_without_a_main_guard(models_file, tmp_path):
     script = MODELS + (
-        "import gpubench\n"
+        "import enum, gpubench\n"
+        "Shift = enum.IntEnum('Shift', {'NONE': 0})\n"
+        "Centroids.get_params = lambda self, deep=True: {'shift': self.shift}\n"
+        "Centroids.set_params = lambda self: self\n"
+        "model = Centroids(Shift.NONE)\n"
         "x = np.arange(40.0)[:, None]\n"
-        "results = gpubench.run({'mine': Centroids()}, data=(x // 20, x[:, 0] // 20), repeats=1)\n"
+        "results = gpubench.run({'mine': model}, data=(x // 20, x[:, 0] // 20), repeats=1)\n"
         "print([(row['model'], row['test_accuracy']) for row in results.to_dicts()])\n"
     )
     models_file.write_text(script)
@@ -147,6 +151,19 @@ def test_the_run_fills_in_only_the_seeds_and_threads_that_a_model_left_open(digi
     pipeline = made(make_pipeline(StandardScaler(), RandomForestClassifier()), digits, seed=7)
     assert (pipeline[-1].random_state, pipeline[-1].n_jobs) == (7, 1)
     assert made(RandomForestClassifier(random_state=3), digits, seed=7).random_state == 3
+
+
+def test_a_count_replaces_a_share_that_equals_it(digits):
+    model = RandomForestClassifier(max_features=1.0)
+    changed = made(model, digits, **{"RandomForestClassifier.max_features": 1})
+    assert type(changed.max_features) is int
+
+
+def test_an_equals_sign_in_a_path_does_not_name_the_model(tmp_path):
+    path = tmp_path / "lr=0.1.py"
+    path.touch()
+    assert own_models.split_reference(f"{path}:make") == ("", str(path), "make")
+    assert own_models.split_reference(f"mine={path}:make") == ("mine", str(path), "make")
 
 
 def test_nothing_learned_beforehand_reaches_a_trial(digits):

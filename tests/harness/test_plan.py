@@ -114,6 +114,7 @@ def test_a_setting_names_a_model_or_else_a_family(models, changed):
     ("selection", "message"),
     [
         ({"models": ["svn"]}, "Did you mean 'svm'"),
+        ({"models": ["SVM"]}, "Did you mean 'svm'"),
         ({"models": []}, "models is empty"),
         ({"backends": ["sklern"]}, "Did you mean 'sklearn'"),
         ({"backends": ["cuml"]}, "no cuda here"),
@@ -126,6 +127,8 @@ def test_a_setting_names_a_model_or_else_a_family(models, changed):
         ({"params": {"svm.C": -1}}, "'C' parameter"),
         ({"params": {"svm.C": "ten"}}, "'C' parameter"),
         ({"params": {"svm.C": float("nan")}}, "finite"),
+        ({"params": {"svm.kernel": np.dot}}, "numbers, text and lists"),
+        ({"params": {"bp.hidden_layer_sizes": [float("inf")]}}, "finite"),
         ({"params": {"svm.kernel": "rbff"}}, "'kernel' parameter"),
         ({"params": {"svm.n_jobs": 1}}, "--threads"),
         ({"params": {"svm.class_weight": {1: 2}}}, "balanced"),
