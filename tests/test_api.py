@@ -2,7 +2,7 @@ import getpass
 import json
 import platform
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
@@ -58,6 +58,12 @@ def test_only_the_home_folder_itself_is_hidden(monkeypatch):
     monkeypatch.setattr(Path, "home", lambda: Path("/home/al"))
     home = Path.home()
     assert without_home(f"{home}/a {home}ice /mnt{home}") == f"~/a {home}ice /mnt{home}"
+
+
+def test_a_windows_home_is_hidden_however_it_is_spelt(monkeypatch):
+    monkeypatch.setattr(Path, "home", lambda: PureWindowsPath("C:/Users/al"))
+    spellings = r"C:\Users\al\a 'C:\\Users\\al\\a' C:/Users/al/a"
+    assert without_home(spellings) == r"~\a '~\\a' ~/a"
 
 
 def test_resuming_a_finished_run_adds_nothing(results):

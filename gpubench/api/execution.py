@@ -88,7 +88,7 @@ def execute(
     info = replace(info, settings={**(settings or {}), **info.settings})
     folder = session.new_folder() if out is None else Path(out)
     console = Console(stderr=True, quiet=quiet, soft_wrap=True)
-    with store.writing(folder, resume=resume) as writer, _keeping(folder):
+    with store.writing(folder, resume=resume) as writer, _keeping(folder, named=out is not None):
         groups = session.begin(writer, info, jobs, method.repeats)
         _announce(notices, data, console)
         session.carry_out(groups, data, method, executor, writer, quiet)
@@ -119,9 +119,10 @@ def _derive(record: Record, data: Dataset) -> None:
 
 
 @contextmanager
-def _keeping(folder: Path) -> Iterator[None]:
+def _keeping(folder: Path, named: bool) -> Iterator[None]:
     """Whatever ends a run early, say that its finished trials are safe."""
-    kept = f"The finished trials are in {folder}; to go on, add --out {folder} --resume."
+    options = "--resume" if named else f"--out {folder} --resume"
+    kept = f"The finished trials are in {folder}; to go on, add {options}."
     try:
         yield
     except OSError as error:

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 Suite = Annotated[
     Path | None,
-    Argument(metavar="[SUITE.toml]", help="Grids of cases. Options replace its keys."),
+    Argument(metavar="SUITE.toml", help="Grids of cases. Options replace its keys."),
 ]
 Data = Annotated[
     str | None,

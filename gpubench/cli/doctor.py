@@ -13,7 +13,7 @@ def doctor(
         ),
     ] = False,
 ) -> None:
-    """Show which devices and back ends work here, and how to fix those that do not."""
+    """Show what can run here, and how to fix what cannot."""
     from rich.console import Console
 
     from gpubench import doctor

@@ -1,6 +1,7 @@
 """The options that several commands share, and the parsing of their text."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -73,11 +74,11 @@ def names(values: Sequence[str] | None) -> list[str] | None:
 
 def integers(option: str, values: Sequence[str] | None) -> list[int] | None:
     items = names(values)
-    try:
-        return None if items is None else [int(item) for item in items]
-    except ValueError:
+    # A leading 0 is the sign of a thousands separator, as in 10,000.
+    if not all(re.fullmatch(r"[1-9](_?[0-9])*", item) for item in items or ()):
         given = ",".join(values or ())
-        raise InputError(f"{option} takes whole numbers, as 1000,5000, not {given!r}.") from None
+        raise InputError(f"{option} takes whole numbers, as 1000,5000, not {given!r}.")
+    return None if items is None else [int(item) for item in items]
 
 
 def assignments(values: Sequence[str] | None) -> dict[str, Any]:

@@ -56,7 +56,7 @@ def run(
     resume: options.Resume = False,
     as_json: options.Json = False,
 ) -> None:
-    """Measure the accuracy and the time of models on each back end and device."""
+    """Measure accuracy and time on each back end and device."""
     from rich.console import Console
 
     from gpubench import api

@@ -47,7 +47,9 @@ def without_home(text: str) -> str:
     """`text` with the home folder, which names the user, as ~."""
     with suppress(RuntimeError):  # A container's user may have no home.
         if (home := Path.home()).name:
-            return re.sub(rf"(?<![\w.~]){re.escape(str(home))}(?![\w-])", "~", text)
+            # Windows takes either slash, and a repr doubles its own.
+            spelt = r"(?:/|\\{1,2})".join(map(re.escape, home.as_posix().split("/")))
+            return re.sub(rf"(?<![\w.~]){spelt}(?![\w-])", "~", text)
     return text
 
 

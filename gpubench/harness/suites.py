@@ -1,6 +1,7 @@
 """Suites in TOML: grids over models, back ends, devices, parameters, sizes, threads and seeds."""
 
 import math
+import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ from gpubench.recipes import Recipe
 MAX_GROUPS = 10_000
 """Combinations of model, parameters, training size, threads and seed."""
 MAX_SUITE_BYTES = 2**20
+_NO_SUITE = "For data use --data, and for models --model, as --model svm,rf."
+_BACKSLASH = "Text needs quotes, and a path with backslashes single ones."
 
 # The type of each key's values. An axis takes one value or a list of them.
 _AXES: dict[str, type] = {
@@ -58,9 +61,10 @@ def read(path: Path) -> Suite:
             raise InputError("a suite may take 1 MiB. For a file of data, use --data.")
         return _parse(tomllib.loads(path.read_text("utf-8-sig")), path.parent)
     except OSError as error:
-        raise InputError(f"Cannot read the suite {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read the suite {path}: {error.strerror}. {_NO_SUITE}") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}.") from None
+        hint = _BACKSLASH if path.suffix.lower() == ".toml" else _NO_SUITE
+        raise InputError(f"{path} is not TOML in UTF-8: {error}. {hint}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -76,7 +80,7 @@ def _parse(content: dict[str, Any], folder: Path) -> Suite:
     for key, value in settings.items():
         _check_type(key, value, _SETTINGS[key])
         if key in ("data", "test_data") and not canonical_name(value):
-            settings[key] = folder / Path(value).expanduser()
+            settings[key] = _found_from(folder, value)
     shared = _grid(content, folder, [*_SETTINGS, "grid"])
     grids = [_grid(table, folder, []) for table in tables]
     merged = [shared | grid | {"params": shared["params"] | grid["params"]} for grid in grids]
@@ -133,7 +137,12 @@ def _beside(model: str, folder: Path) -> str:
     name, place, attribute = own_models.split_reference(model)
     if not place.lower().endswith(".py"):
         return model
-    return f"{name}={folder / Path(place).expanduser()}:{attribute}"
+    found = f"{_found_from(folder, place)}:{attribute}"
+    return f"{name}={found}" if name else found
+
+
+def _found_from(folder: Path, text: str) -> Path:
+    return folder / os.path.expanduser(text)  # noqa: PTH111 - Unlike Path's, this never raises.
 
 
 def selections(
@@ -141,6 +150,8 @@ def selections(
 ) -> list[plan.Selection]:
     """Every point of every grid. The axes `given`, and `params`, replace the suite's own."""
     grids = [{"models": plan.DEFAULT_MODELS, **grid, **given} for grid in suite.grids]
+    for axis in (axis for axis, values in given.items() if not values):
+        raise InputError(f"The list of {axis.replace('_', ' ')} is empty.")
     fixed = {key: [value] for key, value in params.items()}
     # Resolved together, so that two models of one name are told apart across grids.
     if isinstance(given.get("models"), Mapping):
@@ -151,8 +162,6 @@ def selections(
         models_of = [[loaded[_identity(model)] for model in grid["models"]] for grid in grids]
     sweeps = []
     for grid, models in zip(grids, models_of, strict=True):
-        if not models:
-            raise InputError("The list of models is empty.")
         swept = {**grid.get("params", {}), **fixed}
         sweeps += [(grid, model, _for_model(model, models, swept)) for model in models]
     # With other models on the command line, the suite's parameters may have no model left.
@@ -161,8 +170,10 @@ def selections(
     recipes = [_recipe(model) for _, model, _ in sweeps]
     changes_by_model(recipes, params)
     for key in sorted(promised - used):
-        names = {recipe.name for recipe in recipes}
-        raise InputError(f"params.{key}: {unknown('model', key.rpartition('.')[0], names)}")
+        owner, names = key.rpartition(".")[0], {recipe.name for recipe in recipes}
+        if owner in names:
+            raise InputError(f"params.{key} stands in a grid whose models lack {owner!r}.")
+        raise InputError(f"params.{key}: {unknown('model', owner, names)}")
     _check_size(sum(_size(grid, swept) for grid, _, swept in sweeps))
     return [
         plan.Selection(

@@ -42,6 +42,8 @@ def test_the_stored_command_repeats_the_run_into_a_new_folder(monkeypatch, out):
         ("--model svn", "Did you mean 'svm'"),
         ("--set svm.C", "MODEL.PARAMETER=VALUE"),
         ("--train-size 1k", "whole numbers"),
+        ("--train-size 10,000", "whole numbers"),
+        ("--model svm rf", "as --model svm,rf"),
         ("--repeats 0", "repeats must be"),
         ("--resume", "needs --out"),
         ("--out taken", "is a file"),

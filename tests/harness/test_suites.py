@@ -97,6 +97,12 @@ def test_the_command_lists_the_cases_and_its_options_replace_the_suites_keys(sui
     assert {row["params"]["C"] for row in json.loads(output(f"{narrowed} --json"))} == {3}
 
 
+@pytest.mark.parametrize("axis", ["models", "seed", "threads"])
+def test_an_empty_list_from_python_is_refused(axis):
+    with pytest.raises(InputError, match="is empty"):
+        gpubench.run(**{axis: []}, dry_run=True)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -115,6 +121,10 @@ def test_the_command_lists_the_cases_and_its_options_replace_the_suites_keys(sui
         ("repeats = [1, 2]", "repeats takes a whole number"),
         ("seeds = []", "list of seeds is empty"),
         ("models = [svm]", "not TOML.*line 1"),
+        ('data = "C:\\Users"', "backslashes single ones"),
+        ('data = "~nobody-at-all/t.csv"', "no file"),
+        ('models = "absent.py:make"', "Model '[^=]*absent.py:make'"),
+        ('[[grid]]\nmodels = "svm"\nparams.rf.max_depth = 1\n[[grid]]', "models lack 'rf'"),
         ("", "empty"),
         (
             "\n".join(f"params.svm.p{number} = {list(range(10))}" for number in range(30)),
