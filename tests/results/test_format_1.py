@@ -1,0 +1,44 @@
+"""A real run, as release 0.1.0 stored it. Every later release must open it: never regenerate it."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from gpubench.results import store
+from gpubench.results.summary import json_row, summarize
+
+SAMPLE = Path(__file__).with_name("format_1")
+
+
+def test_every_stored_field_is_read_back():
+    record = store.read(SAMPLE)
+    lines = (SAMPLE / store.TRIALS_FILE).read_bytes().splitlines()
+    header, *trials = map(json.loads, lines)
+    assert header.pop("format") == 1
+    for stored, read in zip([header, *trials], [record.info, *record.trials], strict=True):
+        assert_holds(store.as_json(asdict(read)), stored)
+
+
+def assert_holds(read, stored):
+    """`read` may have more fields, from a later schema."""
+    for name, value in stored.items():
+        if isinstance(value, dict):
+            assert_holds(read[name], value)
+        else:
+            assert read[name] == value
+
+
+def test_the_rows_are_those_that_the_run_printed():
+    rows = [json_row(row) for row in summarize(store.read(SAMPLE))]
+    assert [(row["model"], row["backend"], row["status"], row["trials"]) for row in rows] == [
+        ("rf", "native", "ok", 3),
+        ("rf", "sklearn", "skipped", 0),
+        ("bp", "native", "ok", 3),
+        ("bp", "sklearn", "ok", 3),
+    ]
+    forest = next(row for row in rows if row["model"] == "rf" and row["status"] == "ok")
+    assert forest["test_accuracy"] == pytest.approx(0.7962963)
+    assert forest["fit_seconds"] == pytest.approx(0.002200191)
+    assert forest["predict_seconds"] == pytest.approx(9.9509e-05)
