@@ -66,9 +66,10 @@ def headline(comparison: Comparison) -> str:
         return f"Too few trials to judge: run both with --repeats {MIN_REPEATS} or more."
     if comparison.exit_status:
         return "Nothing to judge: no case was measured in both runs."
-    passed = f"No significant slowdown past {100 * comparison.limits.threshold:g}%"
-    doubt = " More repeats would settle what is unclear." if verdicts["unclear"] else ""
-    return f"{passed}, and no significant loss of accuracy.{doubt}"
+    if verdicts["undecided"]:
+        return f"No regression is proven, but {verdicts['undecided']} undecided: see the notes."
+    threshold = 100 * comparison.limits.threshold
+    return f"No significant slowdown past {threshold:g}%, and no significant loss of accuracy."
 
 
 def _names(change: Change) -> list[str]:
@@ -104,8 +105,7 @@ def _accuracy_and_memory(change: Change) -> list[str]:
         return [read(row) if row else None for row in (_ran(change.old), _ran(change.new))]
 
     old, new = both(lambda row: row.test_accuracy.value if row.test_accuracy else None)
-    gain = text.ABSENT if old is None or new is None else f"{100 * (new - old):+z.2f}"
-    cells = [text.percent(new), gain]
+    cells = [text.percent(new), text.points(None if old is None or new is None else new - old)]
     for old, new in (both(lambda row: row.peak_host_bytes), both(lambda row: row.peak_gpu_bytes)):
         cells += [text.size(new), f"{new / old - 1:+z.0%}" if old and new else text.ABSENT]
     return cells

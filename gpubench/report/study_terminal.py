@@ -12,6 +12,13 @@ from gpubench.paper.published import RECONSTRUCTION_NOTE
 from gpubench.paper.study import Line, Study
 from gpubench.report import terminal, text
 from gpubench.report.merge import Run, grouped
+from gpubench.report.remarks import remarks
+from gpubench.report.summary_terminal import (
+    print_speedups,
+    print_summary,
+    print_targets,
+    time_cells,
+)
 from gpubench.results.summary import Row
 
 _COLOURS = {HOLDS: "blue", FAILS: "dark_orange3", UNDECIDED: "default"}
@@ -23,7 +30,7 @@ def print_run(run: Run, console: Console) -> None:
     if run.study:
         _print_study(run.study, run.rows, console)
     else:
-        terminal.print_summary(run.rows, console)
+        print_summary(run.rows, console)
 
 
 def _print_study(study: Study, rows: Sequence[Row], console: Console) -> None:
@@ -40,12 +47,12 @@ def _print_study(study: Study, rows: Sequence[Row], console: Console) -> None:
         lines = [[*name, *cells(line)] for name, line in zip(names, study.lines, strict=True)]
         terminal.print_table(console, title, ["model", "back end", *header], lines, n_labels=2)
     full_size = [line.row for line in study.lines]
-    terminal.print_speedups(full_size, console)
-    terminal.print_targets(full_size, console)
+    print_speedups(full_size, console)
+    print_targets(full_size, console)
     for verdicts in grouped(study.verdicts, attrgetter("claim.number")):
         _print_claim(verdicts, console)
-    remarks = [remark for row in rows for remark in terminal.remarks(row)]
-    terminal.print_notes(console, [RECONSTRUCTION_NOTE, *study.notes, *remarks])
+    of_cases = [remark for row in rows for remark in remarks(row)]
+    terminal.print_notes(console, [RECONSTRUCTION_NOTE, *study.notes, *of_cases])
     if study.warning:
         console.print()
         terminal.print_line(console, study.warning, "bold")
@@ -54,21 +61,17 @@ def _print_study(study: Study, rows: Sequence[Row], console: Console) -> None:
 def _accuracy_cells(line: Line) -> list[str]:
     entry, row = line.entry, line.row
     return [
-        _percent(entry.train_accuracy),
-        _percent(row.train_accuracy),
+        text.bare_percent(entry.train_accuracy),
+        text.bare_percent(row.train_accuracy),
         text.points(line.train_difference),
-        _percent(entry.test_accuracy),
-        _percent(line.test_accuracy) if row.status == "ok" else row.status.replace("_", " "),
+        text.bare_percent(entry.test_accuracy),
+        text.bare_percent(line.test_accuracy) if row.status == "ok" else text.status(row.status),
         text.points(line.test_difference),
     ]
 
 
-def _percent(fraction: float | None) -> str:
-    return text.percent(fraction).removesuffix("%")
-
-
 def _time_cells(line: Line) -> list[str]:
-    return terminal.time_cells(line.row.fit_seconds) + terminal.time_cells(line.row.predict_seconds)
+    return time_cells(line.row.fit_seconds) + time_cells(line.row.predict_seconds)
 
 
 def _print_claim(verdicts: Sequence[Verdict], console: Console) -> None:

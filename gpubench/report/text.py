@@ -30,6 +30,15 @@ def percent(fraction: float | None) -> str:
     return ABSENT if fraction is None else f"{fraction:.2%}"
 
 
+def bare_percent(fraction: float | None) -> str:
+    """For a column whose heading gives the unit."""
+    return percent(fraction).removesuffix("%")
+
+
+def status(name: str) -> str:
+    return name.replace("_", " ")
+
+
 def points(difference: float | None) -> str:
     """A difference between two accuracies, in percentage points."""
     return ABSENT if difference is None else f"{100 * difference:+z.2f}"

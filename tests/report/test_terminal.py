@@ -4,7 +4,7 @@ import pytest
 from rich.console import Console
 
 from gpubench.report import text
-from gpubench.report.terminal import print_summary
+from gpubench.report.summary_terminal import print_summary
 from gpubench.results.schema import Trial
 from gpubench.results.summary import summarize
 from tests.results.synthetic import case, record, trials, wrong_on
@@ -73,3 +73,8 @@ def test_the_lead_over_the_next_model_comes_with_mcnemars_test():
         *(trials(case("svm", backend)) for backend in ("native", "sklearn")),
     )
     assert "svm leads rf by 0.05 points (McNemar on the first repeat: p = 0.062)." in lines
+
+
+def test_a_model_does_not_lead_itself_at_another_size():
+    lines = printed(trials(case()), trials(case(n_train=50)))
+    assert not any("leads" in line for line in lines)

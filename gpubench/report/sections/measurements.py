@@ -7,8 +7,8 @@ from gpubench.report import text
 from gpubench.report.charts import Chart, Ratio, RatioChart
 from gpubench.report.document import Block, Facts, Figures, Text
 from gpubench.report.merge import Finished, Run, at_full_size, finished, results
+from gpubench.report.remarks import remarks
 from gpubench.report.sections import columns
-from gpubench.report.terminal import remarks
 from gpubench.results.exports import Cell, Column
 from gpubench.results.statistics import MIN_REPEATS
 from gpubench.results.summary import Speedup

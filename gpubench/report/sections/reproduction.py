@@ -36,7 +36,7 @@ def table_1(runs: Sequence[Run]) -> list[Block]:
             # An exported table travels without the page's warning.
             run.tagged(line.row.engine) + (" on a subset" if study.warning else ""),
             entry.test_accuracy,
-            line.test_accuracy if line.row.status == "ok" else line.row.status.replace("_", " "),
+            line.test_accuracy if line.row.status == "ok" else text.status(line.row.status),
             line.test_difference,
             entry.train_accuracy,
             line.row.train_accuracy,

@@ -1,0 +1,24 @@
+"""What a reader must know of a case before trusting its figures."""
+
+from collections.abc import Iterable
+
+from gpubench.report import text
+from gpubench.results.summary import Row
+
+
+def remarks(row: Row) -> Iterable[str]:
+    if row.status != "ok":
+        reason = " ".join((row.reason or "no reason was recorded").split())
+        yield f"{row.name}: {text.status(row.status)}: {reason}"
+    elif row.reason:
+        yield f"{row.name}: {row.reason}"
+    if row.parity and row.parity.verdict == "fail":
+        yield f"{row.name} fails parity with {row.parity.reference}: {row.parity.evidence}."
+    if row.parity and row.parity.verdict == "unchecked":
+        yield f"{row.name} is unchecked, as a loss is not ruled out: {row.parity.evidence}."
+    if row.test_accuracy and row.test_accuracy.value <= row.majority_accuracy:
+        yield f"{row.name} is no better than always answering the majority class."
+    if row.fallback:
+        yield f"{row.name} fell back: {row.fallback}"
+    if row.noise:
+        yield f"{row.name} is noisy: {'; '.join(row.noise)}."
