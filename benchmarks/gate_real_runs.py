@@ -4,6 +4,7 @@ python benchmarks/gate_real_runs.py [--seconds 150] [--keep DIR] [options of gpu
 
 It makes runs at the default repeats until the time is up, and compares every ordered pair at the
 default limits. Pairs share runs, so they are not independent: one odd run is in many of them.
+Runs that are already in DIR count too, so a sample can be gathered over a day.
 """
 
 import argparse
@@ -27,22 +28,23 @@ SMALL_RUN = ["--model", "svm,rf,bp", "--train-size", "1000"]
 
 
 def make_runs(root, seconds, options):
-    records, deadline, shortest = [], time.monotonic() + seconds, float("inf")
-    while len(records) < 2 or time.monotonic() + shortest < deadline:
+    records = [store.read(file.parent) for file in root.glob(f"*/{store.TRIALS_FILE}")]
+    deadline, last = time.monotonic() + seconds, 0.0
+    while len(records) < 2 or time.monotonic() + last < deadline:
         folder, start = root / str(len(records)), time.monotonic()
         command = [sys.executable, "-m", "gpubench", "run", *options, "--out", str(folder)]
         result = subprocess.run(command, capture_output=True, text=True)
         if result.returncode:
             sys.exit(result.stdout + result.stderr)
-        shortest = min(shortest, time.monotonic() - start)
+        last = time.monotonic() - start
         records.append(store.read(folder))
     return records
 
 
-def slowed(record, case):
-    """`record` with the fits of one case 25% longer."""
+def slowed(record, case, factor):
+    """`record` with the fits of one case `factor` times as long."""
     trials = [
-        replace(trial, fit_seconds=1.25 * trial.fit_seconds) if trial.case == case else trial
+        replace(trial, fit_seconds=factor * trial.fit_seconds) if trial.case == case else trial
         for trial in record.trials
     ]
     return replace(record, trials=trials)
@@ -53,6 +55,8 @@ def print_rates(records):
     comparisons = [compare(old, new, Limits()) for old, new in pairs]
     trips = sum(comparison.exit_status != 0 for comparison in comparisons)
     print(f"Nothing changed: tripped in {trips} of {len(pairs)} pairs ({trips / len(pairs):.1%})")
+    doubts = sum(any(c.verdict == "undecided" for c in each.changes) for each in comparisons)
+    print(f"  (some case was undecided in {doubts / len(pairs):.1%})")
     causes = Counter(
         f"{change.row.name} {change.verdict}"
         for comparison in comparisons
@@ -61,10 +65,11 @@ def print_rates(records):
     for cause, count in causes.most_common():
         print(f"  {cause}: {count}")
     for index, row in enumerate(summarize(records[0])):
-        if row.status == "ok":
-            changes = [compare(a, slowed(b, row.case), Limits()).changes[index] for a, b in pairs]
-            caught = sum(change.fit.verdict == "slower" for change in changes)
-            print(f"Fits of {row.name} scaled by 1.25: caught in {caught / len(pairs):.1%}")
+        for factor in (1.25, 2) if row.status == "ok" else ():
+            altered = (compare(a, slowed(b, row.case, factor), Limits()) for a, b in pairs)
+            verdicts = Counter(comparison.changes[index].fit.verdict for comparison in altered)
+            shares = ", ".join(f"{n / len(pairs):.0%} {kind}" for kind, n in verdicts.most_common())
+            print(f"Fits of {row.name} scaled by {factor}: {shares}")
 
 
 def print_drift(records):
@@ -83,7 +88,7 @@ def print_drift(records):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--seconds", type=float, default=150, help="the time for making runs")
-    parser.add_argument("--keep", type=Path, help="a new folder in which to leave the runs")
+    parser.add_argument("--keep", type=Path, help="a folder in which to gather the runs")
     arguments, options = parser.parse_known_args()
     options = options or SMALL_RUN
     with tempfile.TemporaryDirectory() as scratch:

@@ -7,13 +7,15 @@ from dataclasses import replace
 
 from tests.results.simulation import Scenario, trip_rate
 
+FIVE = Scenario(repeats=5, seconds=2)
 SCENARIOS = {
-    "10 repeats": Scenario(),
-    "5 repeats": Scenario(repeats=5),
-    "3 repeats": Scenario(repeats=3),
-    "5 repeats, 15% noise": Scenario(repeats=5, noise=0.15),
-    "5 repeats, 5% drift": Scenario(repeats=5, drift=0.05),
-    "5 repeats, accuracy varies by 0.4 points": Scenario(repeats=5, seed_spread=0.004),
+    "10 repeats of 1 s": Scenario(),
+    "10 repeats of 0.1 s": Scenario(seconds=0.1),
+    "5 repeats of 2 s": FIVE,
+    "3 repeats of 4 s": Scenario(repeats=3, seconds=4),
+    "5 repeats of 2 s, 15% noise": replace(FIVE, noise=0.15),
+    "5 repeats of 2 s, 5% drift": replace(FIVE, drift=0.05),
+    "5 repeats of 2 s, accuracy varies by 0.4 points": replace(FIVE, seed_spread=0.004),
 }
 
 

@@ -9,10 +9,13 @@ import numpy as np
 import pytest
 import torch
 
-import gpubench.pytest_plugin.fixture  # noqa: F401 - pytester forgets what a session imports
+import gpubench.pytest_plugin.fixture
+import gpubench.pytest_plugin.slowdowns  # noqa: F401 - pytester forgets what a session imports
 from gpubench import devices
 from gpubench.data.dataset import Dataset
 from gpubench.harness.clock import Clock
+from gpubench.harness.meters import CpuDisturbance
+from gpubench.results.schema import SHARED_CPU
 
 pytest_plugins = ["pytester"]
 
@@ -110,11 +113,55 @@ def test_an_unchanged_session_passes_the_gate(saved):
 
 
 def test_a_slowdown_fails_pytest_benchmarks_own_gate(saved):
-    WORLD["fit_seconds"] = 3
+    WORLD["fit_seconds"] = 4
     result = saved(*GATE)
     assert result.ret != 0
     result.stderr.fnmatch_lines(["*Performance has regressed*"])
     result.stdout.fnmatch_lines(["*accuracy*baseline*"])
+
+
+def test_a_slowdown_that_the_machine_could_explain_is_undecided_and_passes(saved):
+    WORLD["fit_seconds"] = 3
+    result = saved(*GATE)
+    assert result.ret == 0
+    result.stdout.fnmatch_lines(["*fit-second-* is past the limit, but*with 4 repeats*"])
+
+
+def test_other_load_during_the_rounds_leaves_any_slowdown_undecided(saved, monkeypatch):
+    WORLD["fit_seconds"] = 20
+    monkeypatch.setattr(CpuDisturbance, "notes", lambda self, seconds: [SHARED_CPU])
+    result = saved(*GATE)
+    assert result.ret == 0
+    result.stdout.fnmatch_lines(["*is past the limit, but other programs were using the CPU*"])
+
+
+def test_a_plain_benchmark_keeps_the_bare_threshold(session, pytester):
+    plain = """
+        import pytest
+        from {module} import WORLD
+
+        @pytest.mark.benchmark(timer=lambda: WORLD["now"])
+        def test_plain(benchmark):
+            benchmark.pedantic(lambda: WORLD.update(now=WORLD["now"] + {seconds}), rounds=3)
+    """
+    pytester.makepyfile(test_plain=plain.format(module=__name__, seconds=1))
+    assert session("--benchmark-save=base").ret == 0
+    pytester.makepyfile(test_plain=plain.format(module=__name__, seconds=1.25))
+    session(*GATE).stderr.fnmatch_lines(["*test_plain*Field 'median' has failed*"])
+
+
+def test_a_tracer_such_as_coverage_does_not_slow_the_rounds(session, monkeypatch):
+    def tracer(*event):
+        return None
+
+    seen, before = [], sys.gettrace()
+    monkeypatch.setattr(Reader, "fit", lambda *arguments: seen.append(sys.gettrace()))
+    sys.settrace(tracer)
+    try:
+        session("-k", "other").assert_outcomes(passed=1)
+        assert (seen[1:], sys.gettrace()) == ([None] * 3, tracer)
+    finally:
+        sys.settrace(before)
 
 
 def test_a_drop_in_accuracy_fails_the_session_only_under_the_gate(saved):
@@ -160,6 +207,14 @@ def test_a_gpu_that_has_gone_missing_fails_the_gate(saved, device):
 def test_a_test_that_is_no_longer_collected_fails_the_gate_if_selected(saved, selection, status):
     WORLD["sizes"] = ["s"]
     assert saved(*GATE, *selection).ret == status
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a link needs privileges")
+def test_a_missing_test_fails_the_gate_when_the_project_is_named_by_a_link(saved, pytester):
+    link = pytester.path.with_name(f"{pytester.path.name}-link")
+    link.symlink_to(pytester.path)
+    WORLD["sizes"] = ["s"]
+    assert saved(*GATE, link, f"--rootdir={link}").ret == 1
 
 
 def test_a_file_counts_when_it_skips_itself_and_not_when_it_is_left_out(saved, pytester):

@@ -18,7 +18,7 @@ Drift = Annotated[
     Option(
         "--drift",
         metavar="PERCENT",
-        help="How far this machine's speed wanders between runs. Raise it on shared runners.",
+        help="How far this machine's speed wanders between long runs.",
     ),
 ]
 Markdown = Annotated[bool, Option("--markdown", help="Print Markdown, for a pull request.")]

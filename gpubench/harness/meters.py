@@ -4,6 +4,7 @@ They are read by the worker's parent, so they take neither time nor the GIL from
 What this machine does not offer stays None.
 """
 
+import os
 import re
 import sys
 import time
@@ -14,8 +15,12 @@ from typing import Any
 
 import psutil
 
-# The counters of energy and CPU time move in steps too coarse for a shorter trial.
+from gpubench.results.schema import SHARED_CPU, SHARED_GPU
+
+# The counters of energy move in steps too coarse for a shorter trial.
 _SHORTEST_SECONDS = 0.5
+# A counter of CPU time moves in steps of up to this: 10 ms on Linux, more on Windows.
+_TICK_SECONDS = 1 / 64
 _GPU_THROTTLES = {
     0x04: "its power limit",
     0x08: "a hardware slowdown",
@@ -89,9 +94,10 @@ class CpuDisturbance:
         )
         spare = max(0, len(self._cores) - self._threads)
         found = []
-        if others / seconds > spare + max(0.25, 0.1 * self._threads):
-            found.append("other programs were using the CPU")
-        if quota / seconds > 0.05:
+        rounding = (len(self._cores) + 1) * _TICK_SECONDS  # Each core's counter, and the worker's.
+        if others - rounding > seconds * (spare + max(0.25, 0.1 * self._threads)):
+            found.append(SHARED_CPU)
+        if quota > 0.05 * seconds:
             found.append("the container's CPU quota throttled it")
         if heat > 0:
             found.append("the CPU was throttled by heat")
@@ -101,7 +107,7 @@ class CpuDisturbance:
         kinds = ("user", "nice", "system", "steal")
         times = [t for core, t in enumerate(psutil.cpu_times(percpu=True)) if core in self._cores]
         busy = sum(value for t in times for kind, value in t._asdict().items() if kind in kinds)
-        ours = time.process_time()
+        ours = 0.0 if self._pid == os.getpid() else time.process_time()
         with suppress(psutil.Error):
             worker = psutil.Process(self._pid)
             for process in (worker, *worker.children(recursive=True)):
@@ -144,7 +150,7 @@ class Gpu:
         causes = dict.fromkeys(why for bit, why in _GPU_THROTTLES.items() if self._throttles & bit)
         found = [f"the GPU was throttled by {cause}" for cause in causes]
         if len(self._ask(self._nvml.nvmlDeviceGetComputeRunningProcesses) or ()) > own_processes:
-            found.append("another program was on the GPU")
+            found.append(SHARED_GPU)
         return found
 
     def _used_bytes(self) -> int:
@@ -183,12 +189,11 @@ class Meters:
                 # Without the card's share, the CPU's alone would flatter the GPU.
                 card = gpu.joules()
                 joules = card and card + (joules or 0)
-            noise += self._disturbance.notes(seconds)
         return {
             "peak_host_bytes": self._memory.peak(),
             "peak_gpu_bytes": gpu.peak() if gpu else None,
             "energy_joules": joules,
-            "noise": noise,
+            "noise": noise + self._disturbance.notes(seconds),
         }
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from _pytest.mark.expression import Expression
 
 Entry = Mapping[str, Any]
 """A benchmark of a saved file."""
@@ -70,6 +69,9 @@ class Baselines:
             function = test.partition("[")[0]
             if not any(other.partition("[")[0] == function for other in selected):
                 return False
+        # Private to pytest, so kept out of the import that every project's session makes.
+        from _pytest.mark.expression import Expression
+
         keywords = option("keyword").strip()
         return not keywords or Expression.compile(keywords).evaluate(
             lambda word, /, **_: word.lower() in test.lower()
@@ -77,7 +79,7 @@ class Baselines:
 
     def _is_asked_for(self, test: str) -> bool:
         module, _, name = test.partition("::")
-        path = self._config.rootpath / module
+        path = (self._config.rootpath / module).resolve()
         if path.exists() and module not in self._collected and not self._names_tests_of(path):
             return False  # It is ignored, or lies outside the arguments.
         return any(

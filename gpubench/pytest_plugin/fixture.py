@@ -2,6 +2,8 @@
 
 import copy
 import gc
+import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +15,10 @@ from gpubench.arrays import read_only
 from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError, UnavailableError
 from gpubench.harness import plan, request, session, staging
-from gpubench.harness.bench import Bench
+from gpubench.harness.bench import Bench, Measured
 from gpubench.harness.clock import Clock
 from gpubench.harness.jobs import Group, Method, pending_groups
+from gpubench.harness.meters import CpuDisturbance
 from gpubench.harness.scheduler import interleaved
 from gpubench.pytest_plugin.ledger import Ledger
 from gpubench.results.benchmark_json import entry_fields
@@ -131,12 +134,25 @@ def _trials(group: Group, data: Dataset, method: Method) -> Iterator[Trial]:
     ]
     warmups = [bench.warm_up() for bench in benches]
     for index, repeat in interleaved(group):
-        bench = benches[index]
+        bench, threads = benches[index], group[index].job.case.threads
         bench.settle()
-        measured = bench.trial(repeat)
+        measured = _watched_trial(bench, repeat, threads)
         if measured.compile_seconds and repeat == 0:
             # The slice missed a kernel, so that trial was the rest of the warm-up.
             bench.release()
-            measured = bench.trial(repeat)
+            measured = _watched_trial(bench, repeat, threads)
         bench.release()
         yield replace(measured.trial, warmup_seconds=warmups[index])
+
+
+def _watched_trial(bench: Bench, repeat: int, threads: int) -> Measured:
+    """A trial with its disturbances. As in pytest-benchmark's own, coverage does not trace it."""
+    disturbance, tracer = CpuDisturbance(os.getpid(), threads), sys.gettrace()
+    sys.settrace(None)
+    try:
+        measured = bench.trial(repeat)
+    finally:
+        sys.settrace(tracer)
+    trial = measured.trial
+    noise = disturbance.notes((trial.fit_seconds or 0.0) + (trial.predict_seconds or 0.0))
+    return replace(measured, trial=replace(trial, noise=noise))

@@ -9,14 +9,14 @@ import numpy as np
 
 from gpubench.errors import InputError
 from gpubench.recipes import RECIPES
-from gpubench.results.gate import Limits, TimeChange, judge_predictions, judge_times
+from gpubench.results.gate import Limits, TimeChange, judge_predictions, judge_times, timings
 from gpubench.results.schema import Case, Record
 from gpubench.results.statistics import MIN_REPEATS
 from gpubench.results.summary import Row, summarize
 
 Verdict = Literal[
     "less accurate", "fails", "vanished", "slower",
-    "too few", "unclear", "faster", "same", "new", "not run",
+    "too few", "undecided", "faster", "same", "new", "not run",
 ]  # fmt: skip
 """A case gets the first that applies."""
 
@@ -158,30 +158,32 @@ def _lost_parity(old: Row | None, new: Row) -> list[str]:
 
 
 def _measured_change(old: Row, new: Row, run: Record, limits: Limits, n_cases: int) -> Change:
-    fit = judge_times(old.fit_times, new.fit_times, limits, n_cases)
-    predict = judge_times(old.predict_times, new.predict_times, limits, n_cases)
+    before, after = timings(old), timings(new)
+    fit, predict = (judge_times(before[step], after[step], limits, n_cases) for step in before)
     found: list[tuple[Verdict, str]] = [("fails", finding) for finding in _lost_parity(old, new)]
     if min(len(old.trials), len(new.trials)) < MIN_REPEATS:
         found.append(("too few", ""))
     else:
         scores = judge_predictions(old.predictions, new.predictions, run.info.data.y_test, n_cases)
+        fell = f"{scores.measure} fell by {-100 * scores.gain:.2f} points"
+        if scores.verdict == "undecided":
+            fell += ", but chance could explain that: run both again with more repeats"
         found += [
-            (scores.verdict, f"{scores.measure} fell by {-100 * scores.gain:.2f} points"),
+            (scores.verdict, fell),
             (fit.verdict, f"fit takes {_longer(fit)}"),
             (predict.verdict, f"predict takes {_longer(predict)}"),
         ]
-    findings = [
-        f"{finding}, which chance could explain" if verdict == "unclear" else finding
-        for verdict, finding in found
-        if verdict in (*REGRESSIONS, "unclear")
-    ]
+    findings = [finding for verdict, finding in found if verdict in (*REGRESSIONS, "undecided")]
     verdict = min((verdict for verdict, _ in found), key=get_args(Verdict).index)
     return Change(new, old, new, verdict, findings, fit, predict)
 
 
 def _longer(change: TimeChange) -> str:
+    longer = f"{change.ratio.value - 1:.0%} longer"
+    if change.doubt:
+        return f"{longer}, but {change.doubt}"
     bounds = " to ".join(f"{bound - 1:+.0%}" for bound in change.ratio.interval or ())
-    return f"{change.ratio.value - 1:.0%} longer ({bounds})"
+    return f"{longer} ({bounds})"
 
 
 def _machine_notices(old: Record, new: Record) -> Iterator[str]:

@@ -4,6 +4,7 @@ docs/statistics.md gives the reasoning and the measured error rates.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -11,7 +12,9 @@ from typing import Literal
 
 from gpubench.errors import InputError
 from gpubench.protocol import Array
+from gpubench.results.measures import Measures
 from gpubench.results.parity import MAX_LOSS
+from gpubench.results.schema import SHARED_CPU, SHARED_GPU
 from gpubench.results.statistics import Estimate, accuracy_gain, spread, unpaired_ratio
 
 FALSE_ALARMS = 0.02
@@ -26,13 +29,21 @@ MIN_DROP = 0.001
 DRIFT_SECONDS = 0.0005
 """What a process's place in memory and on the cores adds to or takes from even a short call."""
 
+SPELL_SECONDS = 8
+SPELL_SLOWDOWN = 0.7
+"""A machine has slow spells that no counter shows, as when its host puts two virtual cores far
+apart. One can cover all the trials of a short case, which then agree closely and are all slow."""
+
+_DISTURBED_SHARE = 0.2
+"""A disturbance counts once more than this share of a case's trials saw it."""
+
 
 @dataclass(frozen=True)
 class Limits:
     threshold: float = 0.10
     """The slowdown that is tolerated."""
     drift: float = 0.02
-    """How far the machine's speed wanders from run to run, as a standard deviation."""
+    """How far the machine's speed wanders between long runs, as a standard deviation."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -41,18 +52,29 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Timing:
+    """The fits or the predictions of one case in one run, and what is known of their conditions."""
+
+    seconds: Sequence[float]
+    span: float
+    """How long the case's trials watched the machine: all its fits and predictions together."""
+    disturbances: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class TimeChange:
     ratio: Estimate
     """New over old, with a 95% interval that allows for drift."""
-    verdict: Literal["slower", "unclear", "same", "faster"]
-    """`unclear` is past the threshold, but within the noise."""
+    verdict: Literal["slower", "undecided", "same", "faster"]
+    doubt: str = ""
+    """For `undecided`, which is past the threshold: what else could explain it, and what to do."""
 
 
 @dataclass(frozen=True)
 class AccuracyChange:
     measure: str
     gain: float
-    verdict: Literal["less accurate", "unclear", "same"]
+    verdict: Literal["less accurate", "undecided", "same"]
 
 
 def confidence_per_test(n_cases: int) -> float:
@@ -60,26 +82,40 @@ def confidence_per_test(n_cases: int) -> float:
     return 1 - 2 * FALSE_ALARMS / (TESTS_PER_CASE * n_cases)
 
 
-def judge_times(
-    old: Sequence[float], new: Sequence[float], limits: Limits, n_cases: int
-) -> TimeChange:
-    """Judge one measure of one of `n_cases` cases. Each run needs `MIN_REPEATS` times."""
-    drift = math.hypot(limits.drift, DRIFT_SECONDS / max(median(old), median(new)))
-    steady_old, steady_new = _without_stall(old, drift), _without_stall(new, drift)
+def timings(case: Measures) -> dict[str, Timing]:
+    """By step: `fit` and `predict`."""
+    steps = {"fit": case.fit_times, "predict": case.predict_times}
+    span = sum(map(sum, steps.values()))
+    seen = Counter(cause for trial in case.trials for cause in trial.noise)
+    lasting = [cause for cause, n in seen.items() if n > _DISTURBED_SHARE * len(case.trials)]
+    return {step: Timing(seconds, span, lasting) for step, seconds in steps.items()}
 
-    def slower(first: Sequence[float], second: Sequence[float]) -> bool:
+
+def judge_times(old: Timing, new: Timing, limits: Limits, n_cases: int) -> TimeChange:
+    """Judge one measure of one of `n_cases` cases. Each run needs `MIN_REPEATS` times."""
+    longer = max(median(old.seconds), median(new.seconds))
+    drift = math.hypot(limits.drift, DRIFT_SECONDS / longer)
+
+    def doubt(slow: Timing, fast: Timing) -> str:
+        """Why `slow` may not be slower than `fast`. Empty where it is."""
+        if reason := _blame_on_machine(slow, fast):
+            return reason
         # The first test asks whether this run was past the threshold. The second asks whether
         # drift, and the luck of so many tests, could explain that with nothing changed.
-        within = unpaired_ratio(first, second, confidence=0.90).interval
-        across = unpaired_ratio(first, second, confidence_per_test(n_cases), drift).interval
-        return bool(within and across and within[0] > 1 + limits.threshold and across[0] > 1)
+        steady = _without_stall(slow.seconds, drift), _without_stall(fast.seconds, drift)
+        within = unpaired_ratio(*steady, confidence=0.90).interval
+        across = unpaired_ratio(*steady, confidence_per_test(n_cases), drift).interval
+        if within and across and within[0] > 1 + limits.threshold and across[0] > 1:
+            return ""
+        return "scatter and drift could explain that: run both again with more repeats"
 
-    ratio = unpaired_ratio(steady_new, steady_old, drift=drift)
-    if slower(steady_new, steady_old):
-        return TimeChange(ratio, "slower")
-    if slower(steady_old, steady_new):
-        return TimeChange(ratio, "faster")
-    return TimeChange(ratio, "unclear" if ratio.value > 1 + limits.threshold else "same")
+    ratio = unpaired_ratio(
+        _without_stall(new.seconds, drift), _without_stall(old.seconds, drift), drift=drift
+    )
+    if ratio.value <= 1 + limits.threshold:
+        return TimeChange(ratio, "same" if doubt(old, new) else "faster")
+    reason = doubt(new, old)
+    return TimeChange(ratio, "undecided" if reason else "slower", reason)
 
 
 def judge_predictions(
@@ -95,7 +131,29 @@ def judge_predictions(
         if high < 0 and gain < -MIN_DROP:
             return AccuracyChange(measure, gain, "less accurate")
     gain = gains["accuracy"][0]
-    return AccuracyChange("accuracy", gain, "unclear" if gain < -MAX_LOSS else "same")
+    return AccuracyChange("accuracy", gain, "undecided" if gain < -MAX_LOSS else "same")
+
+
+def _blame_on_machine(slow: Timing, fast: Timing) -> str:
+    """How the machine could have made `slow` the slower, with what to do. Empty if it could not."""
+    for cause in (SHARED_CPU, SHARED_GPU):
+        if cause in slow.disturbances:  # Sharing can cost any multiple of the time.
+            return f"{cause}: run it again on an idle machine"
+    # A disturbance only adds time, so the fastest trials are the best evidence of the code's speed.
+    if min(slow.seconds) > (1 + SPELL_SLOWDOWN) * min(fast.seconds):
+        return ""
+    if slow.disturbances:
+        return f"{slow.disturbances[0]}: run it again without that"
+    if min(slow.span, fast.span) < SPELL_SECONDS:
+        shortest_trial = min(run.span / len(run.seconds) for run in (slow, fast))
+        repeats = math.ceil(1.25 * SPELL_SECONDS / shortest_trial)  # With room for a faster day.
+        return (
+            "in so short a run a slow spell of the machine could explain that: run both again "
+            f"with {repeats:,} repeats, or on more rows"
+        )
+    if min(slow.seconds) <= median(fast.seconds):
+        return "its fastest trial was no slower than before: run it again on an idle machine"
+    return ""
 
 
 def _without_stall(seconds: Sequence[float], drift: float) -> Sequence[float]:

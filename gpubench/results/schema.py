@@ -13,6 +13,10 @@ FORMAT_VERSION = 1
 
 Status = Literal["ok", "failed", "timeout", "out_of_memory", "skipped"]
 
+SHARED_CPU = "other programs were using the CPU"
+SHARED_GPU = "another program was on the GPU"
+"""Entries of `Trial.noise` that the regression gate knows by their words."""
+
 
 @dataclass(frozen=True, eq=False)
 class DataInfo:

@@ -21,7 +21,8 @@ def gpubench_compare(tmp_path_factory):
     model = case("a|<b>@é")
     runs = {
         "old": record(trials(model, peak_host_bytes=10**8)),
-        "slow": record(trials(model, (1.5, 1.51, 1.49), peak_host_bytes=2 * 10**8), cpu="Other"),
+        "slow": record(trials(model, (2.0, 2.01, 1.99), peak_host_bytes=2 * 10**8), cpu="Other"),
+        "spell": record(trials(model, (1.5, 1.51, 1.49))),
         "once": record(trials(model, [1.0])),
         "other": record(trials(model), sha256="1" * 64),
     }
@@ -42,7 +43,8 @@ def gpubench_compare(tmp_path_factory):
     ("arguments", "status", "message"),
     [
         (["old", "slow"], 1, "The gate tripped: 1 slower."),
-        (["old", "slow", "--threshold", "60"], 0, "The machines differ"),
+        (["old", "slow", "--threshold", "110"], 0, "The machines differ"),
+        (["old", "spell"], 0, "1 undecided"),
         (["old", "once"], 2, "Too few trials to judge"),
     ],
 )
@@ -74,6 +76,6 @@ def test_markdown_has_the_outcome_the_changes_and_names_as_text(gpubench_compare
     headline, _, _, _, row, *_ = result.stdout.splitlines()
     assert (result.returncode, headline) == (1, "**The gate tripped: 1 slower.**")
     assert row == (
-        r"| a\|\<b\>\@é | native/cpu | SLOWER | 1.50 s | +50.0% | 150 ms | +50.0% "
+        r"| a\|\<b\>\@é | native/cpu | SLOWER | 2.00 s | +100.0% | 200 ms | +100.0% "
         "| 97.00% | +0.00 | 200 MB | +100% |"
     )

@@ -51,6 +51,15 @@ def test_other_load_is_flagged_where_it_takes_cores_from_the_case(
     assert disturbance.notes(100) == ["other programs were using the CPU"] * flagged
 
 
+@pytest.mark.parametrize(("ticks", "flagged"), [(1, False), (10, True)])
+def test_a_short_trial_tells_other_load_from_the_counters_steps(monkeypatch, ticks, flagged):
+    times, now = namedtuple("times", "user idle"), [0.0]
+    monkeypatch.setattr(psutil, "cpu_times", lambda percpu: [times(now[0], 0)] * 1024)
+    running = meters.Meters(os.getpid(), psutil.cpu_count(), None)
+    now[0] = 0.01 * ticks
+    assert ("other programs were using the CPU" in running.readings(1)["noise"]) == flagged
+
+
 def test_cpu_throttling_is_flagged(tmp_path):
     quota = "sys/fs/cgroup/cpu.stat"
     heat = "sys/devices/system/cpu/cpu0/thermal_throttle/package_throttle_count"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpubench.results.gate import Limits, judge_predictions, judge_times
+from gpubench.results.gate import Limits, Timing, judge_predictions, judge_times
 
 N_ROWS = 10_000
 TRUTH = (np.arange(N_ROWS) % 10).astype(np.int8)
@@ -14,6 +14,8 @@ TRUTH = (np.arange(N_ROWS) % 10).astype(np.int8)
 class Scenario:
     cases: int = 6
     repeats: int = 10
+    seconds: float = 1.0
+    """Of one trial."""
     noise: float = 0.05
     drift: float = 0.02
     """Drawn anew for each run, case and measure, which gives chance the most tries."""
@@ -33,8 +35,9 @@ def trip_rate(scenario, comparisons=1000):
 
 def _trips(scenario, rng):
     def times(factor=1.0):
-        level = factor * rng.lognormal(0, scenario.drift)
-        return list(level * rng.lognormal(0, scenario.noise, scenario.repeats))
+        level = factor * scenario.seconds * rng.lognormal(0, scenario.drift)
+        seconds = level * rng.lognormal(0, scenario.noise, scenario.repeats)
+        return Timing(list(seconds), seconds.sum())
 
     def predictions(drop=0.0):
         """97% right. Any seed misses the first 2% of the rows, and others by chance."""

@@ -24,7 +24,7 @@ def ended(status):
     [
         (trials(case()), 0, "same"),
         (trials(case(), (0.5, 0.5, 0.51)), 0, "faster"),
-        (trials(case(), (0.9, 1.3, 1.9)), 0, "unclear"),
+        (trials(case(), (0.9, 1.3, 1.9)), 0, "undecided"),
         (trials(case(), peak_host_bytes=10**12), 0, "same"),
         (trials(case(), predictions=[wrong_on(slice(100))] * 3), 0, "same"),
         (trials(case(), DOUBLED, predicts=[0.1] * 3), 1, "slower"),
