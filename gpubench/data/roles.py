@@ -21,7 +21,8 @@ _INDEX_NAME = re.compile(r"id|unnamed: 0(\.\d+)?|__index_level_\d+__")
 _COUNTER_NAME = re.compile(r"index|idx|level_0|#|n[or]\.?|row[ _.]?(id|names?|no|num|number)?")
 _ID_SUFFIX = re.compile(r".*([ _.-][iI][dD]|[a-z]I[dD])")
 _PIXEL = re.compile(r"(?:pixel|pix|px)[ _.]?(\d+)")
-_GRID_PIXEL = re.compile(r"(?:pixel[ _.]?)?(\d+)[x_](\d+)")
+# 1x1 or pixel_1_1, but not 2024_01.
+_GRID_PIXEL = re.compile(r"(?:pixel[ _.]?|(?=\d+x))(\d+)[x_](\d+)")
 _MIN_ROWS_TO_COUNT = 10
 _MAX_GUESSED_CLASSES = 100
 

@@ -12,20 +12,22 @@ DESCRIPTIONS = {
     "none": "not scaled",
 }
 _BLOCK_VALUES = 2**20
+_DARK = 16
+"""Pixels that never pass this are on another scale than 0 to 255."""
 
 
 def choose_scale(x_train: Array, x_test: Array, pixels: bool) -> str:
     """What `auto` means for this data."""
-    if not pixels or x_train.min() < 0 or x_train.max() > 255:
+    if not pixels or x_train.min() < 0:
         return "standard"
     train_top, test_top = x_train.max(), x_test.max()
     low, high = sorted((train_top, test_top))
-    if 0 < low <= 1 and high > 16:
+    if 0 < low <= 1 and high > _DARK:
         raise InputError(
             f"The training pixels reach {train_top:g} and the test pixels {test_top:g}. "
             "Save both on one scale, or choose with --scale."
         )
-    return "none" if train_top <= 1 else "pixels"
+    return "none" if train_top <= 1 else "pixels" if _DARK < train_top <= 255 else "standard"
 
 
 def apply_scale(x_train: Array, x_test: Array, scale: str) -> tuple[Array, Array]:

@@ -81,8 +81,9 @@ def test_pixels_are_scaled_once(top, scale, expected):
     assert load((images, Y), scale=scale).x_train.max() == np.float32(expected)
 
 
-def test_sixteen_bit_images_are_standardised():
-    data = load((RNG.integers(0, 2**16, (100, 3, 3)), Y))
+@pytest.mark.parametrize("top", [1.2, 16, 2**16])
+def test_images_on_another_scale_are_standardised(top):
+    data = load((RNG.random((100, 3, 3)) * top, Y))
     assert_allclose(data.x_train.std(axis=0), 1, rtol=1e-5)
 
 

@@ -120,6 +120,7 @@ IMAGE_FORMS = {
     "Kaggle": csv(KAGGLE),
     "counted from one": csv(pixel_frame([f"Pixel{at + 1}" for at in range(16)])),
     "row x column": csv(pixel_frame([f"{r}x{c}" for r in range(1, 5) for c in range(1, 5)])),
+    "row_column": csv(pixel_frame([f"pixel_{r}_{c}" for r in range(4) for c in range(4)])),
     "columns sorted as text": csv(KAGGLE[sorted(KAGGLE.columns)]),
     "label of another name": csv(KAGGLE.rename(columns={"label": "glyph"})),
     "no header": csv(KAGGLE, header=False),
@@ -143,8 +144,9 @@ def test_a_corner_pixel_with_a_few_values_is_not_taken_for_the_label(write):
     assert_holds(data, pixels, Y)
 
 
-def test_named_columns_of_bytes_are_not_images(write):
-    assert load(write(csv(pixel_frame([f"gene{at}" for at in range(16)])))).image_shape is None
+@pytest.mark.parametrize("name", ["gene{}", "2024_{}"])
+def test_named_columns_of_bytes_are_not_images(write, name):
+    assert load(write(csv(pixel_frame(list(map(name.format, range(16))))))).image_shape is None
 
 
 @pytest.mark.parametrize(
