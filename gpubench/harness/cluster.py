@@ -18,7 +18,7 @@ from uuid import uuid4
 
 import cloudpickle
 import dask.config
-from distributed import Client, KilledWorker, get_worker
+from distributed import Client, KilledWorker, Status, get_worker
 
 from gpubench import __version__, devices
 from gpubench.data.dataset import Dataset
@@ -205,7 +205,8 @@ class Cluster:
     def _collect(self, attempt: _Running, group: Group) -> list[Trial] | None:
         """The group's trials, or None if its worker was lost."""
         future = attempt.future
-        if future.status == "error" and not isinstance(error := future.exception(), KilledWorker):
+        error = future.exception() if future.status == "error" else None
+        if not isinstance(error, CancelledError | KilledWorker | None):
             return _failed(group, f"{attempt.node.address}: {type(error).__name__}: {error}")
         if future.status == "finished":
             # A connection that breaks now is no fault of the cases, and must not be stored as one.
@@ -254,10 +255,11 @@ def _run_on_worker(group: Group, method: Method, data: Dataset) -> list[Trial]:
     _drop_nannys_trimming()
 
     class UntilCancelled(Listener):
-        """Dask cannot stop a running task, so this one looks whether its client is still there."""
+        """Dask cannot stop a running task, which would then slow the group's next attempt."""
 
         def tick(self) -> None:
-            if worker.state.tasks[key].state == "cancelled":
+            leaving = worker.status in (Status.closing, Status.closed)
+            if leaving or worker.state.tasks[key].state == "cancelled":
                 raise CancelledError
 
     return [

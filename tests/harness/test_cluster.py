@@ -161,13 +161,20 @@ def test_a_killed_client_leaves_nothing_running_and_a_dead_cluster_can_be_resume
 
     (tmp_path / "held").replace(tmp_path / "hold")
     monkeypatch.setattr(cluster, "WORKER_WAIT_SECONDS", 0.5)
-    threading.Thread(target=lambda: (held_process(tmp_path), worker.kill())).start()
+    left = []
+
+    def ask_the_worker_to_leave():
+        left.append(held_process(tmp_path))
+        worker.terminate()
+
+    threading.Thread(target=ask_the_worker_to_leave).start()
     with pytest.raises(StorageError, match=r"no worker left.*--resume"):
         gpubench.run(suite=suite, cluster=address, out=out, resume=True)
     trials = gpubench.run(suite=suite, out=out, resume=True).trials
     assert [(t.case.variant, t.repeat) for t in trials] == [
         (f"rows={rows}", repeat) for rows in (5, 20, 80) for repeat in (0, 1)
     ]
+    assert has_ended(left[0])
 
 
 def test_a_cluster_that_is_empty_paused_or_gone_is_refused(
