@@ -64,5 +64,7 @@ class BlasThreads(Wrapper):
             return super().fit(x, y)
 
     def predict(self, x: Array) -> Array:
+        if len(x) == 1:  # Setting the limit would add a fifth to its latency.
+            return super().predict(x)
         with _thread_pools().limit(limits=self.threads):
             return super().predict(x)

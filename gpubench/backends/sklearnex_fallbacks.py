@@ -15,13 +15,18 @@ _FALLBACK = "fallback to original Scikit-learn"
 class NotesFallbacks(Wrapper):
     fallback: str | None = None
     """The first fallback since the last fit began."""
+    _has_predicted = False
 
     def fit(self, x: Array, y: Array) -> Self:
-        self.fallback = None
+        self.fallback, self._has_predicted = None, False
         with self._listening("fit"):
             return super().fit(x, y)
 
     def predict(self, x: Array) -> Array:
+        # Later calls take the same path, and listening would add a tenth to a row's latency.
+        if self._has_predicted:
+            return super().predict(x)
+        self._has_predicted = True
         with self._listening("predict"):
             return super().predict(x)
 
