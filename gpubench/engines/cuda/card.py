@@ -17,6 +17,13 @@ SCRATCH_BYTES = 2 << 30
 """What an engine may allocate beyond the data and the model. It leaves room on an 8 GB card."""
 _BATCH_VALUES = SCRATCH_BYTES // 128
 
+UNFUSED = {"enable_fp_fusion": False}
+"""An option of every launch: round each product and each sum, as Triton's interpreter does.
+
+Threads hold copies of a value. Fused into a sum across threads, a product rounds differently in
+each copy, and the threads could then disagree on the winner of an argmin.
+"""
+
 
 @dataclass(frozen=True)
 class Card:

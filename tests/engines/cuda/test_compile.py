@@ -35,6 +35,14 @@ def launches(interpreter):
     return interpreter(launches_of, use_svm) + interpreter(launches_of, use_forest)
 
 
+def assert_sound(binaries, capability):
+    for binary in binaries:
+        assert f".target sm_{capability}" in binary.ptx
+        assert binary.shared_bytes <= SHARED_BYTES
+        assert "tf32" not in binary.ptx
+        assert not binary.fused
+
+
 @pytest.mark.parametrize("capability", [80, 90])
 def test_every_kernel_compiles_within_shared_memory_and_without_tf32(
     compiler, launches, capability
@@ -44,13 +52,21 @@ def test_every_kernel_compiles_within_shared_memory_and_without_tf32(
         *("_store_blocks", "_subtract_products", "_optimise"),
         *("_draw", "_search", "_partition", "_walk"),
     }
-    for binary in binaries:
-        assert f".target sm_{capability}" in binary.ptx
-        assert binary.shared_bytes <= SHARED_BYTES
-        assert ".tf32" not in binary.ptx
+    assert_sound(binaries, capability)
     code = {name: "".join(b.ptx for b in binaries if b.name == name) for name, *_ in binaries}
     assert ".s8.s8" in code["_subtract_products"], "8-bit data must reach the tensor cores"
     assert ".f32.f16.f16" in code["_search"]
+
+
+def test_blackwell_keeps_float32_products_out_of_tf32(interpreter, compiler):
+    launches = [
+        *interpreter(launches_of, use_svm, 6, ["rbf"], ["float32"]),
+        *interpreter(launches_of, use_forest, 35, ["gini"], [0.3]),
+    ]
+    products = [launch for launch in launches if launch.kernel in ("_store_blocks", "_search")]
+    binaries = compiler(compile_launches, products, 100)
+    assert {binary.name for binary in binaries} == {"_store_blocks", "_search"}
+    assert_sound(binaries, 100)
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ class Binary(NamedTuple):
     name: str
     digest: str
     shared_bytes: int
+    fused: bool
     ptx: str
 
 
@@ -114,5 +115,6 @@ def compile_launches(launches, capability):
     for launch in launches:
         kernel = getattr(import_module(launch.module), launch.kernel)
         built = kernel.warmup(*launch.args, grid=(1,), **dict(launch.options))
-        binaries.add(Binary(launch.kernel, built.hash, built.metadata.shared, built.asm["ptx"]))
+        shared, fused = built.metadata.shared, built.metadata.enable_fp_fusion
+        binaries.add(Binary(launch.kernel, built.hash, shared, fused, built.asm["ptx"]))
     return binaries

@@ -4,6 +4,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from gpubench.engines.cuda.card import UNFUSED
 from gpubench.engines.forest.cuda.table import Entries, Table
 
 
@@ -15,7 +16,7 @@ def draw_features(
     drawn = nodes.new_empty(len(nodes), count)
     _draw[(len(nodes),)](
         table.codes, entries.rows, nodes, seeds, drawn, n_rows, n_features, count,
-        SLOTS=32, BLOCK=32, num_warps=2,
+        SLOTS=32, BLOCK=32, num_warps=2, **UNFUSED,
     )  # fmt: skip
     return drawn
 

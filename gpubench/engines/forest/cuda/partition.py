@@ -5,6 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from gpubench.engines.cuda.card import UNFUSED
 from gpubench.engines.forest.cuda.table import Entries, Table
 
 
@@ -18,7 +19,7 @@ def partition(
     thresholds = torch.empty_like(cuts, dtype=torch.float32)
     _partition[(len(nodes),)](
         table.values, table.codes, *entries, *moved, nodes, features, cuts, children, thresholds,
-        *table.values.shape, BLOCK=512,
+        *table.values.shape, BLOCK=512, **UNFUSED,
     )  # fmt: skip
     return moved, children, thresholds
 

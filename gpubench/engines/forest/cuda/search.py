@@ -10,6 +10,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from gpubench.engines.cuda.card import UNFUSED
 from gpubench.engines.forest.cuda.table import Entries, Table
 from gpubench.engines.forest.model import GAIN_RATIO, GINI, Rules
 
@@ -19,7 +20,8 @@ SMALL_NODE = 32
 _SMALL = {"CUTS": SMALL_NODE, "BLOCK": SMALL_NODE, "SCAN": SMALL_NODE, "num_warps": 1}
 _LARGE = {
     torch.float16: {"CUTS": 256, "BLOCK": 64, "SCAN": 512, "num_warps": 8},
-    torch.float32: {"CUTS": 256, "BLOCK": 16, "SCAN": 512, "num_warps": 8},
+    # With 4 or 8 warps, Triton 3.6 gives this product to Blackwell's TF32 units despite "ieee".
+    torch.float32: {"CUTS": 256, "BLOCK": 16, "SCAN": 512, "num_warps": 16},
 }
 
 
@@ -42,7 +44,7 @@ def best_splits(
         table.codes, *entries, nodes, features, side_weights, cuts, merits, gains,
         table.codes.shape[1], features.shape[1], rules.min_samples_leaf,
         GINI=rules.criterion == GINI, RATIO=rules.criterion == GAIN_RATIO, CLASSES=16,
-        **(_SMALL if small else _LARGE[entries.weights.dtype]),
+        **(_SMALL if small else _LARGE[entries.weights.dtype]), **UNFUSED,
     )  # fmt: skip
     best = merits.argmax(dim=1, keepdim=True)
     return features.gather(1, best)[:, 0], cuts.gather(1, best)[:, 0], gains.gather(1, best)[:, 0]

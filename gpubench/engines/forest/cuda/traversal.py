@@ -7,7 +7,7 @@ import triton.language as tl
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from gpubench.engines.cuda.card import AnyArray, Card, batches, using_card
+from gpubench.engines.cuda.card import UNFUSED, AnyArray, Card, batches, using_card
 from gpubench.engines.forest.model import Forest
 from gpubench.protocol import Array, Observer
 
@@ -45,8 +45,9 @@ def _reach_leaves(rows: Tensor, nodes: Tensor, roots: Tensor) -> Tensor:
     """(rows, trees): the row of `Forest.leaves` where each walk ends."""
     ends = roots.new_empty(len(rows), len(roots))
     _walk[(triton.cdiv(ends.numel(), _BLOCK),)](
-        rows, nodes, roots, ends, ends.numel(), len(roots), rows.shape[1], _BLOCK, num_warps=1
-    )
+        rows, nodes, roots, ends, ends.numel(), len(roots), rows.shape[1], _BLOCK,
+        num_warps=1, **UNFUSED,
+    )  # fmt: skip
     return ends
 
 

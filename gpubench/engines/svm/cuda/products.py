@@ -12,6 +12,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from gpubench.engines.cuda.card import UNFUSED
 from gpubench.engines.svm.cuda.encoding import Encoded
 
 ROW_MULTIPLE = 128
@@ -55,7 +56,7 @@ def update_gradient(
 
 
 def _options(encoded: Encoded) -> dict[str, Any]:
-    return {"RBF": encoded.kernel.name == "rbf", **_TILINGS[encoded.words.dtype]}
+    return {"RBF": encoded.kernel.name == "rbf", **_TILINGS[encoded.words.dtype], **UNFUSED}
 
 
 def _constants(encoded: Encoded) -> tuple[int, Tensor, int]:

@@ -5,6 +5,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from gpubench.engines.cuda.card import UNFUSED
+
 MAX_SIZE = 1024
 """A working set of this size lives in the registers of one block."""
 
@@ -16,7 +18,9 @@ def optimise(matrices: Tensor, state: Tensor, tolerances: Tensor, limits: Tensor
     """
     count, size, _ = matrices.shape
     steps = torch.empty_like(limits)
-    _optimise[(count,)](matrices, state, tolerances, limits, steps, size, MAX_SIZE, num_warps=8)
+    _optimise[(count,)](
+        matrices, state, tolerances, limits, steps, size, MAX_SIZE, num_warps=8, **UNFUSED
+    )
     return steps
 
 
