@@ -4,6 +4,7 @@ It records tensor operations with their arguments frozen, has no effect while it
 whatever would wait for the device, and replays on the same tensors.
 """
 
+import gc
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from unittest.mock import Mock
@@ -14,7 +15,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from gpubench.engines.neural.epochs import train
+from gpubench.engines.neural.epochs import Steps, train
 from gpubench.engines.neural.gpu import engine, graphs
 from gpubench.engines.neural.model import Architecture, initial_network
 from gpubench.engines.neural.settings import Layers, Training
@@ -34,6 +35,7 @@ class Recording(TorchDispatchMode):
         assert not WAITING & set(op.tags), f"{op} waits for the device"
         assert torch.Tag.nondeterministic_seeded not in op.tags, f"{op} needs a generator"
         assert op is not torch.ops.aten.lift_fresh.default, "a copy from the host"
+        assert not gc.isenabled(), "a finaliser could free device memory"
         kwargs = kwargs or {}
         if op._schema.is_mutable:
             target = kwargs.get("out", args[0])
@@ -86,7 +88,7 @@ CNN = Layers((9,), "relu", (4, 5), (3, 3), dropout=0.2)
 ADAM = Training(batch_size=4, max_iter=3, learning_rate="one_cycle", learning_rate_init=0.01)
 
 
-@pytest.mark.parametrize(
+RECIPES = pytest.mark.parametrize(
     ("layers", "training"),
     [
         (CNN, ADAM),
@@ -95,14 +97,45 @@ ADAM = Training(batch_size=4, max_iter=3, learning_rate="one_cycle", learning_ra
         (Layers((9,), "tanh"), replace(ADAM, solver="sgd", loss="squared_error")),
     ],
 )
+
+
+@RECIPES
 def test_replayed_graphs_train_exactly_as_eager_steps_do(stand_in, layers, training):
     network, history = fit(layers, training, replayed=True)
     # An epoch is two full chunks and a ragged one. The first of each size is the warm-up.
     assert Recording.replays == 3 * 3 - 2
+    assert gc.isenabled()
     expected, expected_history = fit(layers, training)
     assert history == expected_history
     for ours, eager in zip(network.weights, expected.weights, strict=True):
         np.testing.assert_array_equal(ours, eager)
+
+
+class OnOneDevice(TorchDispatchMode):
+    """The "meta" device stands for a GPU that, like Apple's, has no float64."""
+
+    operations = 0
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        result = op(*args, **kwargs or {})
+        tensors = [leaf for leaf in tree_leaves((args, result)) if isinstance(leaf, torch.Tensor)]
+        if on_gpu := [tensor for tensor in tensors if tensor.is_meta]:
+            self.operations += 1
+            assert len(on_gpu) == len(tensors) or op is torch.ops.aten._to_copy.default, op
+            assert all(tensor.dtype != torch.float64 for tensor in on_gpu), op
+        return result
+
+
+@RECIPES
+def test_steps_and_predictions_keep_to_one_device_and_out_of_float64(monkeypatch, layers, training):
+    monkeypatch.setattr(torch, "Generator", lambda device: Mock(manual_seed=lambda seed: None))
+    x, labels = torch.empty(7, 100, device="meta"), torch.empty(7, dtype=int, device="meta")
+    start = initial_network(Architecture(layers, (10, 10, 1), 3), 0)
+    with OnOneDevice() as watch:
+        trainer = engine._Trainer(start, x, labels, training, 0, None)
+        trainer.run(Steps(np.arange(4), np.ones(1), 0))
+        engine._logits(trainer._layout, trainer._flat, x)
+    assert watch.operations
 
 
 def test_mixed_precision_keeps_float32_weights_and_follows_the_float32_fit(monkeypatch):

@@ -1,7 +1,9 @@
 """Replays repeated work as CUDA graphs, which takes the cost of launching kernels out of it."""
 
+import gc
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Self
 
@@ -52,9 +54,22 @@ class Graphs:
     def _capture(self, work: Callable[[int], None], size: int) -> None:
         graph, stream = torch.cuda.CUDAGraph(), _side_stream(self._device)
         # "thread_local" lets other threads, such as a memory monitor, keep calling CUDA.
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        capture = torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local")
+        with _no_collection(), capture:
             work(size)
         self._graphs[size] = graph
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Collecting another library's array, such as cuML's, calls cudaFree, which ends a capture."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @cache

@@ -78,7 +78,9 @@ def forward(
         for conv in architecture.convolutions:
             weight, bias = pairs.pop(0)
             images = functional.conv2d(images, weight.permute(0, 3, 1, 2), bias)
-            if layers.pooling == "max":
+            if conv.pool == (1, 1):
+                images = images.relu()
+            elif layers.pooling == "max":
                 # A maximum commutes with the ReLU, which then has a quarter of the work.
                 images = functional.max_pool2d(images, conv.pool).relu()
             else:
