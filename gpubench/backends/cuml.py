@@ -1,6 +1,7 @@
 """cuML's SVC and RandomForestClassifier, on CuPy arrays."""
 
 from collections.abc import Mapping
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
@@ -36,7 +37,10 @@ class CumlBackend(Backend):
     def make(self, spec: ModelSpec) -> Estimator:
         from gpubench.backends.cuml_models import CumlForest, CumlSVC
 
-        return {"svm": CumlSVC, "rf": CumlForest}[spec.family](spec.params, spec.seed)
+        model = {"svm": CumlSVC, "rf": CumlForest}[spec.family](spec.params, spec.seed)
+        # Not left to the first fit: it takes seconds, and it replaces CuPy's allocator.
+        import_module("cuml")
+        return model
 
     def details(self, estimator: Any) -> FitDetails:
         return FitDetails(params=estimator.arguments_)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
+from gpubench.backends.defaults import FOREST, SVM
 from gpubench.errors import UnavailableError
 from gpubench.protocol import Array, current_observer
 
@@ -68,19 +69,7 @@ class _CumlModel(ABC):
 
 
 class CumlSVC(_CumlModel):
-    defaults: ClassVar[Mapping[str, Any]] = {
-        "C": 1.0,
-        "kernel": "rbf",
-        "degree": 3,
-        "gamma": "scale",
-        "coef0": 0.0,
-        "tol": 1e-3,
-        "cache_size": 1024.0,
-        "max_iter": -1,
-        "class_weight": None,
-        "decision_function_shape": "ovr",
-        "break_ties": False,
-    }
+    defaults: ClassVar[Mapping[str, Any]] = {**SVM, "cache_size": 1024.0}
 
     def _translate(self, rows: Any) -> dict[str, Any]:
         params = {name: value for name, value in self.params.items() if name != "break_ties"}
@@ -110,23 +99,17 @@ class CumlSVC(_CumlModel):
 
 
 class CumlForest(_CumlModel):
-    defaults: ClassVar[Mapping[str, Any]] = {
-        "n_estimators": 100,
-        "criterion": "gini",
-        "max_depth": None,
-        "min_samples_split": 2,
-        "min_samples_leaf": 1,
-        "min_impurity_decrease": 0.0,
-        "max_features": "sqrt",
-        "bootstrap": True,
-        "max_samples": None,
-        "class_weight": None,
-    }
+    defaults = FOREST
 
     def __init__(self, params: Mapping[str, Any], seed: int) -> None:
         super().__init__(params, seed)
         if self.params["criterion"] not in _CRITERIA:
             raise UnavailableError(f"cuML has no criterion {self.params['criterion']!r}.")
+        if self.params["min_impurity_decrease"]:
+            raise UnavailableError(
+                "cuML has no counterpart of min_impurity_decrease: its own is not weighted by the "
+                "node's share of the rows."
+            )
 
     def _translate(self, rows: Any) -> dict[str, Any]:
         n_rows, n_features = rows.shape
@@ -136,10 +119,13 @@ class CumlForest(_CumlModel):
             for name, value in self.params.items()
         }
         samples = params["max_samples"] or 1.0
+        share = samples / n_rows if isinstance(samples, int) else samples
+        if share > 1:
+            raise UnavailableError(f"cuML has no max_samples above the {n_rows:,} training rows.")
         tried = _features_per_split(params["max_features"], n_features)
         return {name: value for name, value in params.items() if name != "criterion"} | {
             "split_criterion": _CRITERIA[params["criterion"]],
-            "max_samples": samples / n_rows if isinstance(samples, int) else samples,
+            "max_samples": share,
             # cuML truncates a float32 share times the width, so an exact share can lose one.
             "max_features": min(1.0, (tried + 0.5) / n_features),
             "n_bins": min(_BINS, n_rows),

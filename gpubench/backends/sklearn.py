@@ -4,34 +4,13 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from gpubench.backends import defaults
 from gpubench.backends.base import Backend, FitDetails, ModelSpec
 from gpubench.errors import UnavailableError
 from gpubench.protocol import Estimator
 
-_SVC = {
-    "C": 1.0,
-    "kernel": "rbf",
-    "degree": 3,
-    "gamma": "scale",
-    "coef0": 0.0,
-    "tol": 1e-3,
-    "max_iter": -1,
-    "class_weight": None,
-    "shrinking": True,
-    # Ten times the default. It holds the whole kernel of a pair of classes up to 22,000 rows.
-    "cache_size": 2000,
-}
-_FOREST = {
-    "n_estimators": 100,
-    "criterion": "gini",
-    "max_depth": None,
-    "min_samples_split": 2,
-    "min_samples_leaf": 1,
-    "max_features": "sqrt",
-    "bootstrap": True,
-    "max_samples": None,
-    "class_weight": None,
-}
+# Ten times the default cache. It holds the whole kernel of a pair of classes up to 22,000 rows.
+_SVC = {**defaults.SVM, "shrinking": True, "cache_size": 2000}
 # Our networks' extra parameters, at the values with which scikit-learn's does the same.
 _NEUTRAL = {"loss": "log_loss", "loss_threshold": None, "dropout": 0}
 
@@ -81,7 +60,7 @@ def _explicit(spec: ModelSpec) -> Mapping[str, Any]:
     if spec.family == "svm":
         return {**_SVC, **spec.params}
     if spec.family == "rf":
-        return {**_FOREST, **spec.params, "n_jobs": spec.threads}
+        return {**defaults.FOREST, **spec.params, "n_jobs": spec.threads}
     from gpubench.engines.neural.settings import read_settings
 
     layers, training = read_settings(spec.params)

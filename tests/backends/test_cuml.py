@@ -36,6 +36,7 @@ class StandInSVC:
 
 
 def stand_in_forest(split_criterion, n_bins, n_streams, output_type, max_samples, **arguments):
+    assert 0 < max_samples <= 1
     draws = None if max_samples == 1.0 else max_samples  # a share of rows, not of their weight
     return RandomForestClassifier(criterion=split_criterion, max_samples=draws, **arguments)
 
@@ -130,11 +131,22 @@ def test_feature_count_survives_truncation_in_float32(runtime, count, width):
 
 @pytest.mark.parametrize(
     "params",
-    [{"criterion": "gain_ratio"}, {"class_weight": "balanced_subsample"}, {"ccp_alpha": 1}],
+    [
+        {"criterion": "gain_ratio"},
+        {"class_weight": "balanced_subsample"},
+        {"ccp_alpha": 1},
+        {"min_impurity_decrease": 0.01},
+    ],
 )
 def test_a_setting_that_cuml_lacks_is_refused_before_any_work(params):
     with pytest.raises(UnavailableError, match="cuML has no"):
         make("rf", **params)
+
+
+@pytest.mark.parametrize("samples", [201, 1.5])
+def test_a_bootstrap_larger_than_the_data_is_refused(runtime, samples):
+    with pytest.raises(UnavailableError, match="max_samples above the 200"):
+        given("rf", max_samples=samples)
 
 
 def test_each_reason_to_be_unavailable_names_its_fix(runtime, monkeypatch):
