@@ -213,7 +213,8 @@ def _read_toolchain(capability: Version) -> Toolchain:
         capability=capability,
         triton=find_spec("triton") is not None,
         c_compiler="CC" in os.environ or any(map(shutil.which, ("gcc", "clang"))),
-        python_headers=Path(sysconfig.get_config_var("INCLUDEPY"), "Python.h").exists(),
+        # Where Triton looks. The build's own record, INCLUDEPY, is wrong for a relocated Python.
+        python_headers=Path(sysconfig.get_path("include", "posix_prefix"), "Python.h").exists(),
         interpreting=os.environ.get("TRITON_INTERPRET", "").lower() in _TRITON_TRUE,
     )
 
@@ -229,10 +230,25 @@ def _read_driver() -> Driver:
     pynvml.nvmlInit()
     try:
         cuda = pynvml.nvmlSystemGetCudaDriverVersion()
-        cards = tuple(map(_read_card, range(pynvml.nvmlDeviceGetCount())))
+        cards = tuple(_read_cards())
         return Driver(pynvml.nvmlSystemGetDriverVersion(), (cuda // 1000, cuda % 1000 // 10), cards)
     finally:
         pynvml.nvmlShutdown()
+
+
+def _read_cards() -> list[Card]:
+    """NVML also counts cards that are broken, or that a batch system gave to another job."""
+    import pynvml
+
+    cards, errors = [], []
+    for index in range(pynvml.nvmlDeviceGetCount()):
+        try:
+            cards.append(_read_card(index))
+        except pynvml.NVMLError as error:
+            errors.append(error)
+    if errors and not cards:
+        raise errors[0]
+    return cards
 
 
 def _read_card(index: int) -> Card:

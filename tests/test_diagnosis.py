@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import sysconfig
 from dataclasses import replace
 
 import pynvml
@@ -87,7 +88,8 @@ def test_only_nvidias_display_controllers_count_as_cards(tmp_path, vendor, kind,
     assert diagnosis.read_host(tmp_path) == Host(found, in_container=True)
 
 
-def test_the_survey_reads_the_driver_through_nvml(monkeypatch):
+@pytest.fixture
+def nvml(monkeypatch):
     def unified_memory(handle):
         raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)
 
@@ -104,9 +106,35 @@ def test_the_survey_reads_the_driver_through_nvml(monkeypatch):
     }
     for name, call in calls.items():
         monkeypatch.setattr(pynvml, name, call)
+
+
+def test_the_survey_reads_the_driver_through_nvml(nvml):
     facts = diagnosis.survey.__wrapped__()
     assert facts.driver == Driver("550.54", (12, 4), (Card("GB10", None, (12, 1)),))
     assert facts.torch.version == sys.modules["torch"].__version__
+
+
+@pytest.mark.parametrize("code", [pynvml.NVML_ERROR_NO_PERMISSION, pynvml.NVML_ERROR_GPU_IS_LOST])
+def test_a_card_that_cannot_be_opened_does_not_hide_the_others(nvml, monkeypatch, code):
+    def handle(index):
+        if index == 0:
+            raise pynvml.NVMLError(code)
+
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByIndex", handle)
+    assert diagnosis.survey.__wrapped__().driver_error == str(pynvml.NVMLError(code))
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetCount", lambda: 3)
+    assert len(diagnosis.survey.__wrapped__().driver.cards) == 2
+
+
+def test_headers_are_sought_where_python_is_and_not_where_it_was_built(monkeypatch, tmp_path):
+    variables = sysconfig.get_config_vars()
+    monkeypatch.setitem(variables, "installed_base", str(tmp_path))
+    monkeypatch.setitem(variables, "INCLUDEPY", str(tmp_path / "build"))
+    assert not diagnosis._read_toolchain.__wrapped__((9, 0)).python_headers
+    include = tmp_path / f"include/python{sysconfig.get_python_version()}"
+    include.mkdir(parents=True)
+    (include / "Python.h").touch()
+    assert diagnosis._read_toolchain.__wrapped__((9, 0)).python_headers
 
 
 def test_an_absent_device_is_refused_with_the_cause(monkeypatch):
