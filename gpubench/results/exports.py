@@ -19,6 +19,10 @@ _LATEX_ESCAPES = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        # TeX would curl these, or join one to a "!" or a "?".
+        '"': r'\texttt{"}',
+        "'": r"\textquotesingle{}",
+        "`": r"\textasciigrave{}",
         # After a line break, these two would be read as its arguments.
         "[": "{[}",
         "*": "{*}",
@@ -112,13 +116,15 @@ def to_markdown(table: Table) -> str:
 
 def to_latex(table: Table) -> str:
     """A `tabular` that needs the booktabs package."""
-    header, *body = (
-        " & ".join(row) + r" \\"
-        for row in _escaped(table, lambda text: one_line(text).translate(_LATEX_ESCAPES))
-    )
+    header, *body = (" & ".join(row) + r" \\" for row in _escaped(table, _latex_text))
     alignment = "".join("r" if column.number else "l" for column in table.columns)
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *body]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _latex_text(text: str) -> str:
+    # A pair of hyphens or commas would become one dash or quotation mark.
+    return re.sub(r"([-,])(?=\1)", r"\1{}", one_line(text).translate(_LATEX_ESCAPES))
 
 
 def _escaped(table: Table, escape: Callable[[str], str]) -> list[list[str]]:

@@ -29,6 +29,7 @@ REPORT_FILE = "report.html"
 MISTAKES_FILE = "mistakes.npz"
 _LOCK_FILE = ".lock"
 _OPENING = b'{"format":'
+_AMOUNTS = {"repeat", "fit_seconds", "predict_seconds"}
 
 
 def read(folder: str | os.PathLike[str]) -> Record:
@@ -39,8 +40,8 @@ def read(folder: str | os.PathLike[str]) -> Record:
     try:
         with path.open("rb") as file:
             for number, line in enumerate(file, start=1):
-                if not line.endswith(b"\n"):
-                    break
+                if not line.strip() or not _is_finished(line):
+                    continue
                 with _reading(path, number):
                     if info is None:
                         info = _decode_info(json.loads(line), path)
@@ -59,7 +60,7 @@ def has_record(folder: Path) -> bool:
     """Whether a run got as far as finishing its first line in `folder`."""
     try:
         with (folder / TRIALS_FILE).open("rb") as file:
-            return file.readline().endswith(b"\n")
+            return _is_finished(file.readline())
     except FileNotFoundError:
         return False
 
@@ -142,9 +143,22 @@ def _is_ours(path: Path) -> bool:
         return _OPENING.startswith(file.read(len(_OPENING)))
 
 
+def _is_finished(line: bytes) -> bool:
+    """An editor may drop the file's last newline, but no line that was cut short is valid JSON."""
+    try:
+        return line.endswith(b"\n") or isinstance(json.loads(line), dict)
+    except ValueError:
+        return False
+
+
 def _cut_unfinished_line(path: Path) -> None:
     with path.open("r+b") as file:
-        file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+        file.seek(sum(len(line) for line in file if line.endswith(b"\n")))
+        rest = file.read()
+        if _is_finished(rest):
+            file.write(b"\n")
+        else:
+            file.truncate(file.tell() - len(rest))
 
 
 @contextmanager
@@ -160,7 +174,7 @@ def _reading(path: Path, number: int) -> Iterator[None]:
 def _decode_info(content: dict[str, Any], path: Path) -> RunInfo:
     if content["format"] != FORMAT_VERSION:
         raise InputError(
-            f"{path} has format {content['format']}, and this version of gpubench reads format "
+            f"{path} has format {content['format']!r}, and this version of gpubench reads format "
             f"{FORMAT_VERSION}. Use the version that wrote it."
         )
     data = content["data"]
@@ -173,6 +187,9 @@ def _decode_info(content: dict[str, Any], path: Path) -> RunInfo:
 def _decode_trial(content: dict[str, Any], data: DataInfo) -> Trial:
     if content["status"] not in get_args(Status):
         raise ValueError(f"unknown status {content['status']}")
+    for name, value in content.items():
+        if name in _AMOUNTS and not _is_amount(value):
+            raise ValueError(f"{name} is {value!r}")
     content["case"] = Case(**_known(Case, content["case"]))
     content["history"] = {
         name: [math.nan if value is None else value for value in values]
@@ -184,6 +201,10 @@ def _decode_trial(content: dict[str, Any], data: DataInfo) -> Trial:
         if labels.shape != data.y_test.shape or not in_range:
             raise ValueError("the predictions do not match the test rows")
     return Trial(**_known(Trial, content))
+
+
+def _is_amount(value: object) -> bool:
+    return isinstance(value, int | float) and 0 <= value < math.inf
 
 
 def _known(kind: type, content: Mapping[str, Any]) -> dict[str, Any]:

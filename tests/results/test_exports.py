@@ -58,6 +58,13 @@ def test_latex_escapes_each_special_character():
     ]
 
 
+def test_latex_forms_no_dash_or_curled_quote_from_a_name():
+    row = to_latex(named("""--set "a" b's !`""")).splitlines()[4]
+    assert row.startswith(
+        r'-{}-set \texttt{"}a\texttt{"} b\textquotesingle{}s !\textasciigrave{} &'
+    )
+
+
 def test_a_column_of_zeros_is_not_empty():
     table = Table("t", [Column("A"), Column("B"), TIME], [["", None, 0.0]])
     assert table.without_empty_columns().columns == [TIME]

@@ -82,6 +82,13 @@ def test_the_balanced_gain_matches_scikit_learn():
     assert gain < high
 
 
+def test_with_one_seed_the_interval_on_a_gain_is_the_paired_one_over_the_rows():
+    ours, theirs = wrong_on(slice(300)), wrong_on(slice(100, 380))
+    paired = stats.ttest_rel(1.0 * (ours == TRUTH), 1.0 * (theirs == TRUTH))
+    _, *interval = statistics.accuracy_gain([ours], [theirs], TRUTH)
+    assert interval == pytest.approx(paired.confidence_interval(), abs=2e-5)
+
+
 def test_repeating_the_same_predictions_adds_no_certainty():
     ours, theirs = wrong_on(slice(300)), wrong_on(slice(100, 380))
     once = statistics.accuracy_gain([ours], [theirs], TRUTH)

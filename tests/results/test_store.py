@@ -43,7 +43,7 @@ def test_a_file_cut_at_any_byte_keeps_its_whole_lines_and_takes_more(tmp_path):
     whole = path.read_bytes()
     for size in sorted({*range(0, len(whole), 23), len(whole) - 1, whole.index(b"\n") + 1}):
         path.write_bytes(whole[:size])
-        lines = whole[:size].count(b"\n")
+        lines = whole[: size + 1].count(b"\n")  # A line that lacks only its newline is whole.
         assert store.has_record(tmp_path) == (lines > 0)
         if lines:
             assert len(store.read(tmp_path).trials) == lines - 1
@@ -62,6 +62,8 @@ def test_a_file_cut_at_any_byte_keeps_its_whole_lines_and_takes_more(tmp_path):
         ('"status":"ok"', '"status":"fine"', "Line 2 "),
         ('"predictions":[1,1,0]', '"predictions":[1]', "Line 2 "),
         ('"predictions":[1,1,0]', '"predictions":[1,1,2]', "Line 2 "),
+        ("0.30000000000000004", '"0.3"', "Line 2 .*fit_seconds is '0.3'"),
+        ("0.30000000000000004", "NaN", "Line 2 .*fit_seconds is nan"),
         ('"repeat":0', '"repeat', "Line 2 "),
     ],
 )
@@ -70,6 +72,15 @@ def test_damage_is_named_and_not_passed_over(tmp_path, old, new, message):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         store.read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "edit", [bytes.rstrip, lambda text: text.replace(b"\n", b"\r\n \r\n")], ids=["end", "blanks"]
+)
+def test_a_file_that_went_through_an_editor_loses_no_trial(tmp_path, edit):
+    path = stored(tmp_path, TRIAL)
+    path.write_bytes(edit(path.read_bytes()))
+    assert len(store.read(tmp_path).trials) == 1
 
 
 def test_fields_from_a_later_release_are_passed_over(tmp_path):
