@@ -1,65 +1,100 @@
-"""Runs the GPU tests and the GPU benchmarks within eight minutes, and saves all their results.
+"""Tests and times everything that needs an NVIDIA GPU, and saves all the results.
 
-python benchmarks/gpu_check.py FOLDER
+    python benchmarks/gpu_check.py FOLDER [STEP ...]
+
+It runs from a checkout, installed or not. Each step is given up after nine minutes.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import time
+from importlib.metadata import entry_points
 from pathlib import Path
 
-from gpubench import devices
-
 ROOT = Path(__file__).resolve().parent.parent
-LIMIT_SECONDS = 470
+sys.path.insert(0, str(ROOT))
+
+from gpubench import devices  # noqa: E402
+
+LIMIT_SECONDS = 540
+SHOWN_LINES = 30
+PLUGIN = "gpubench.pytest_plugin"
 
 
-def steps(out: Path) -> dict[str, list[str]]:
-    """The arguments of `python -m`. The last step stores each trial as it finishes."""
-    pytest = ["pytest", "-m", "gpu", "-ra"]
+def steps(out: Path, rehearse: bool, fashion: Path | None) -> dict[str, list]:
+    """The arguments of `python`."""
+    installed = any(point.value == PLUGIN for point in entry_points(group="pytest11"))
+    pytest = ["-m", "pytest", "-m", "gpu", "-ra", "--tb=short", "--continue-on-collection-errors"]
+    pytest += [] if installed else ["-p", PLUGIN]
+    paper = ["--device=cpu", "--quick"] if rehearse else ["--device=cuda"]
+    options = [*(["--rehearse"] if rehearse else []), *(["--fashion", fashion] if fashion else [])]
     return {
-        "doctor": ["gpubench", "doctor"],
-        "tests": [*pytest, str(ROOT / "tests"), f"--junitxml={out / 'tests.xml'}"],
+        "doctor": ["-m", "gpubench", "doctor"],
+        "tests": [*pytest, ROOT / "tests", f"--junitxml={out / 'tests.xml'}"],
+        **{
+            name: [ROOT / "benchmarks/gpu_figures.py", name, out / name, *options]
+            for name in ("clock", "targets", "fashion", "float", "capped")
+        },
+        "paper": ["-m", "gpubench", "paper", *paper, f"--out={out / 'paper'}"],
         "benchmarks": [
             *pytest,
-            str(ROOT / "benchmarks"),
+            ROOT / "benchmarks",
             "--benchmark-min-rounds=3",
             f"--benchmark-json={out / 'benchmark.json'}",
         ],
-        "paper": ["gpubench", "paper", "--device=cuda", f"--out={out / 'paper'}"],
     }
 
 
-def run_step(arguments: list[str], log: Path, seconds: float) -> str:
+def run_step(arguments: list, log: Path) -> str:
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    # Unbuffered, so that a step that runs out of time leaves what it had found.
+    variables = {"PYTHONPATH": path, "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1", "COLUMNS": "120"}
     with log.open("wb") as file:
         try:
-            command = [sys.executable, "-m", *arguments]
-            ended = subprocess.run(command, stdout=file, stderr=file, timeout=seconds)
+            ended = subprocess.run(
+                [sys.executable, *arguments],
+                stdout=file,
+                stderr=file,
+                env=os.environ | variables,
+                timeout=LIMIT_SECONDS,
+            )
         except subprocess.TimeoutExpired:
             return "out of time"
     return "failed" if ended.returncode else "ok"
 
 
 def main() -> int:
+    names = list(steps(Path(), False, None))
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path, help="a new folder for the results")
-    out = parser.parse_args().folder.resolve()
+    parser.add_argument("folder", type=Path, help="where the results go")
+    parser.add_argument("steps", nargs="*", help=f"by default all: {', '.join(names)}")
+    parser.add_argument("--fashion", type=Path, help="a folder with Fashion-MNIST's four files")
+    parser.add_argument(
+        "--rehearse", action="store_true", help="try the steps on the CPU, on a few rows"
+    )
+    options = parser.parse_intermixed_args()
+    out, chosen = options.folder.resolve(), list(dict.fromkeys(options.steps or names))
+    for name in chosen:
+        if name not in names:
+            parser.error(f"there is no step {name!r}; choose from {', '.join(names)}")
+        if (out / f"{name}.log").exists():
+            parser.error(f"{out} holds the step {name} already; name a new folder")
     # Without a card every test would skip, and the check would seem to pass.
-    if reason := devices.unavailable("cuda"):
+    if not options.rehearse and (reason := devices.unavailable("cuda")):
         parser.error(f"there is no GPU to check: {reason}")
-    if out.exists():
-        parser.error(f"{out} exists; name a new folder")
-    out.mkdir(parents=True)
+    out.mkdir(parents=True, exist_ok=True)
 
-    deadline, outcomes = time.monotonic() + LIMIT_SECONDS, []
-    for name, arguments in steps(out).items():
+    commands, outcomes = steps(out, options.rehearse, options.fashion), []
+    for name in chosen:
         started, log = time.monotonic(), out / f"{name}.log"
-        outcomes.append(run_step(arguments, log, deadline - started))
-        print(
-            f"{name}: {outcomes[-1]} after {time.monotonic() - started:.0f} s; see {log}",
-            flush=True,
-        )
+        outcomes.append(run_step(commands[name], log))
+        print(*log.read_text("utf-8", "replace").splitlines()[-SHOWN_LINES:], sep="\n")
+        seconds = time.monotonic() - started
+        print(f"== {name}: {outcomes[-1]} after {seconds:.0f} s; see {log}\n", flush=True)
+    if options.rehearse:
+        print("This was a rehearsal on the CPU. It shows nothing about a GPU.")
     return int(set(outcomes) != {"ok"})
 
 

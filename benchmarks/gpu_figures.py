@@ -1,0 +1,220 @@
+"""The timed steps of gpu_check.py. Times are warm medians of the harness, from host arrays.
+
+Each step prints its findings as it goes, and exits with 1 if one is marked FAILED.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import gpubench
+from gpubench.backends import registry
+from gpubench.data.named import cache_folder
+from gpubench.data.subsets import subset
+from gpubench.harness.clock import Clock
+from gpubench.results.summary import Row, has_failures
+
+MODELS = ("svm", "rf", "bp", "cnn")
+REPEATS = 3
+CAP_BYTES = 8 * 10**9
+DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
+
+Findings = Iterator[tuple[str, bool | None]]
+"""A line, and whether all is well with it; None for what could not be measured."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """For a fit on all of MNIST, on an H100."""
+
+    seconds: float
+    peer: str | None = None
+    speed_up: float = 0
+    accuracy: float = 0
+
+
+TARGETS = {
+    "svm": Target(0.3, "cuml", 3),
+    "rf": Target(0.5, "cuml", 2),
+    "cnn-fast": Target(0.15, accuracy=0.99),
+    "cnn": Target(1, "torch", 5),
+    "bp": Target(1, "torch", 10),
+}
+
+
+@dataclass(frozen=True)
+class Session:
+    out: Path
+    rehearse: bool
+    fashion: Path | None
+
+    @property
+    def device(self) -> str:
+        return "cpu" if self.rehearse else "cuda"
+
+    def load(self, source, **options):
+        data = gpubench.load(source, **options)
+        return subset(data, 100, 100) if self.rehearse else data
+
+    def measure(self, model, data, peer=None, cpu_repeats=0, params=None) -> dict[str, Row]:
+        """Rows by engine. With `cpu_repeats`, their parity is with our engine on the CPU."""
+
+        def run(backends, device, repeats):
+            out = self.out / f"{data.name}-{model}-{device}"
+            options = {"backends": backends, "device": device, "repeats": repeats, "out": out}
+            return gpubench.run(model, data=data, params=params, quiet=True, **options)
+
+        results = run(["native", peer] if peer else "native", self.device, REPEATS)
+        if cpu_repeats and not self.rehearse:
+            on_cpu = run("native", "cpu", cpu_repeats)
+            results = replace(results, trials=[*results.trials, *on_cpu.trials])
+        return {row.engine: row for row in results.rows}
+
+
+def described(rows: dict[str, Row]) -> Findings:
+    for engine, row in rows.items():
+        subject = f"{row.case.dataset} {row.case.model} {engine}"
+        if row.status != "ok":
+            well = None if row.status == "skipped" else False
+            yield f"{subject}: {row.status}: {row.reason}", well
+            continue
+        parts = [
+            f"fit {row.fit_seconds.value:.3g} s",
+            f"predict {row.predict_seconds.value:.3g} s",
+            f"accuracy {row.test_accuracy.value:.2%}",
+        ]
+        if row.peak_gpu_bytes:
+            parts.append(f"{row.peak_gpu_bytes / 1e9:.1f} GB")
+        if row.parity and row.parity.verdict != "reference":
+            parity = row.parity
+            parts.append(f"parity with {parity.reference} {parity.verdict}: {parity.evidence}")
+        yield f"{subject}: {'; '.join([*parts, *row.noise])}", not has_failures([row])
+
+
+def judged(target: Target, ours: Row, peer: Row | None) -> Findings:
+    """A time counts only at the reference's accuracy."""
+
+    def counts(row):
+        return row is not None and row.status == "ok" and not has_failures([row])
+
+    model = ours.case.model
+    if not counts(ours):
+        yield f"{model}: no time to set beside the target of {target.seconds:g} s", False
+        return
+    seconds = ours.fit_seconds.value
+    yield f"{model}: {seconds:.3g} s; target {target.seconds:g} s", seconds <= target.seconds
+    if target.accuracy:
+        least = min(np.mean(labels == ours.truth) for labels in ours.predictions)
+        line = f"{model}: {least:.2%} on its worst seed; target {target.accuracy:.0%}"
+        yield line, bool(least >= target.accuracy)
+    if target.peer and counts(peer):
+        ratio = peer.fit_seconds.value / seconds
+        line = f"{model}: {ratio:.3g}x {target.peer}; target {target.speed_up:g}x"
+        yield line, ratio >= target.speed_up
+    elif target.peer:
+        yield f"{model}: no time from {target.peer}; target {target.speed_up:g}x", None
+
+
+def targets(session: Session) -> Findings:
+    data = session.load("mnist")
+    for model, target in TARGETS.items():
+        rival = target.peer
+        if rival and (reason := registry.unavailable(registry.get(rival), model, session.device)):
+            yield f"{model} {rival}: {reason}", None
+            rival = None
+        rows = session.measure(model, data, rival, cpu_repeats=REPEATS)
+        yield from described(rows)
+        ours, peer = (rows.get(f"{name}/{session.device}") for name in ("native", rival))
+        yield from judged(target, ours, peer)
+
+
+def fashion(session: Session) -> Findings:
+    usual = [cache_folder() / "FashionMNIST/raw", DEBIAN_FASHION]
+    folder = session.fashion or next((path for path in usual if path.is_dir()), None)
+    if folder is None:
+        yield "Fashion-MNIST is not here; name its folder with --fashion", None
+        return
+    data = replace(session.load(folder), name="fashion-mnist")
+    for model in MODELS:
+        params = {"svm.C": 10, "svm.gamma": 8 / 784} if model == "svm" else None
+        yield from described(session.measure(model, data, cpu_repeats=1, params=params))
+
+
+def floats(session: Session) -> Findings:
+    """Each pixel is standardised on its own, so the values lie on no common grid."""
+    data = replace(session.load("mnist", scale="standard"), name="standardised-mnist")
+    for model in MODELS:
+        yield from described(session.measure(model, data, cpu_repeats=1))
+
+
+def capped(session: Session) -> Findings:
+    """This process holds the rest of the card, so the cap binds every library and its context."""
+    spare = 0 if session.rehearse else torch.cuda.mem_get_info()[0] - CAP_BYTES
+    ballast = torch.empty(max(0, spare), dtype=torch.uint8, device=session.device)
+    yield f"holding {ballast.nbytes / 1e9:.1f} GB, to leave at most {CAP_BYTES / 1e9:g}", True
+    data = session.load("mnist")
+    for model in MODELS:
+        yield from described(session.measure(model, data))
+    rows = 800 if session.rehearse else 600_000
+    data = replace(session.load(f"synthetic:{rows}x100x10"), name=f"{rows}-float-rows")
+    yield from described(session.measure("rf", data))
+
+
+def against_events(name: str, work) -> tuple[str, bool]:
+    """A clock that did not wait for the card would read less than the events do."""
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+
+    def bracketed():
+        start.record()
+        work()
+        end.record()
+
+    bracketed()
+    _, ours = Clock("cuda").measure(bracketed)
+    end.synchronize()
+    events = start.elapsed_time(end) / 1e3
+    line = f"{name}: our clock {ours:.4f} s, CUDA events {events:.4f} s"
+    return line, abs(ours - events) <= 0.001 + 0.01 * events
+
+
+def clock(session: Session) -> Findings:
+    if session.rehearse:
+        yield "the CPU has no events to compare the clock with", None
+        return
+    matrix, data = torch.eye(8192, device="cuda"), session.load("mnist")
+    yield against_events("queued products", lambda: [(matrix @ matrix).sum() for _ in range(10)])
+    for name in MODELS:
+        model = gpubench.make(name, device="cuda")
+        yield against_events(f"{name} fit", partial(model.fit, data.x_train, data.y_train))
+        yield against_events(f"{name} predict", partial(model.predict, data.x_test))
+
+
+STEPS = {"clock": clock, "targets": targets, "fashion": fashion, "float": floats, "capped": capped}
+MARKS = {True: "ok", False: "FAILED", None: "not run"}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("step", choices=STEPS)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--fashion", type=Path)
+    parser.add_argument("--rehearse", action="store_true")
+    options = parser.parse_args()
+    card = "the CPU, as a rehearsal" if options.rehearse else torch.cuda.get_device_name()
+    print(f"On {card}, with torch {torch.__version__}")
+    failed = False
+    session = Session(options.folder, options.rehearse, options.fashion)
+    for line, well in STEPS[options.step](session):
+        print(f"{MARKS[well]:8}{line}")
+        failed |= well is False
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
