@@ -55,16 +55,15 @@ def bin_features(rows: Array, team: Team) -> Bins:
         return most
 
     most = max(team.split(rank_columns, features, 20 * rows.size))
-    by_row = transpose(codes.astype(np.uint8) if most <= LEVELS else codes, team)
+    by_row = np.empty(rows.shape, np.uint8 if most <= LEVELS else np.uint16)
+    transpose(codes.astype(by_row.dtype, copy=False), by_row, team)
     return Bins(by_row, lows[:, :most], highs[:, :most])
 
 
-def transpose(matrix: Array, team: Team) -> Array:
-    result = np.empty(matrix.shape[::-1], matrix.dtype)
+def transpose(matrix: Array, result: Array, team: Team) -> None:
     team.split(
         lambda start, stop: _transpose(matrix, result, start, stop), len(result), matrix.size
     )
-    return result
 
 
 @kernel

@@ -4,13 +4,12 @@ from queue import SimpleQueue
 
 import numpy as np
 
-from gpubench.engines.forest.binning import Bins, bin_features, transpose
+from gpubench.engines.forest.binning import Bins, bin_features
 from gpubench.engines.forest.model import NODE, Forest, Problem, join
-from gpubench.engines.forest.tree import Table, Workspace, grow, make_workspace
+from gpubench.engines.forest.table import make_table
+from gpubench.engines.forest.tree import Workspace, grow, make_workspace
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array, Observer
-
-_CACHE_LINE = 64
 
 
 def fit(rows: Array, problem: Problem, threads: int, observer: Observer) -> Forest:
@@ -18,7 +17,7 @@ def fit(rows: Array, problem: Problem, threads: int, observer: Observer) -> Fore
     # Tiny trees are mostly Python, which one thread does best.
     with Team(threads if len(rows) > 500 else 1) as team:
         bins = bin_features(rows, team)
-        table = _table(bins.codes[order], problem.labels[order], problem, team)
+        table = make_table(bins.codes, order, problem, team)
         spaces: SimpleQueue[Workspace] = SimpleQueue()
         for _ in range(min(team.size, len(problem.seeds))):
             spaces.put(make_workspace(len(rows), rows.shape[1], problem.n_classes))
@@ -36,16 +35,6 @@ def fit(rows: Array, problem: Problem, threads: int, observer: Observer) -> Fore
             trees.append(tree)
             observer.progress(len(trees), len(problem.seeds))
     return join(trees)
-
-
-def _table(codes: Array, labels: Array, problem: Problem, team: Team) -> Table:
-    # A node reads by row once that touches fewer cache lines than its columns span in all.
-    drawn = problem.rules.max_features
-    lines_a_row = min(drawn, codes.strides[0] // _CACHE_LINE + 1)
-    lines_a_column = len(codes) * codes.itemsize // _CACHE_LINE
-    class_ends = np.cumsum(np.bincount(labels, minlength=problem.n_classes))
-    small_node = drawn * lines_a_column // lines_a_row
-    return Table(codes, transpose(codes, team), labels, class_ends, small_node)
 
 
 def _collect(

@@ -7,6 +7,7 @@ import numpy as np
 from gpubench.engines import simd
 from gpubench.engines.forest.impurity import add_class, impurity, times_log2
 from gpubench.engines.forest.model import GAIN_RATIO, Rules
+from gpubench.engines.forest.partition import codes_at_cut, partition
 from gpubench.engines.forest.splitter import (
     BINS,
     BLOCK,
@@ -16,19 +17,9 @@ from gpubench.engines.forest.splitter import (
     search_bins,
     search_rows,
 )
+from gpubench.engines.forest.table import Table, fetch
 from gpubench.engines.jit import kernel, step
 from gpubench.protocol import Array
-
-
-class Table(NamedTuple):
-    """The training set, in both layouts: large nodes read columns, small ones read rows."""
-
-    by_row: Array
-    by_column: Array
-    labels: Array
-    class_ends: Array
-    small_node: int
-    """The most rows of a node that reads `by_row`."""
 
 
 class Workspace(NamedTuple):
@@ -58,7 +49,7 @@ class Workspace(NamedTuple):
     importances: Array
 
 
-_BATCH_VALUES = 1 << 16
+_BATCH_VALUES = 1 << 18
 """The codes of as many features as fit in this many are fetched in one pass over the rows."""
 
 
@@ -134,26 +125,6 @@ def _weight_and_impurity(node: Node) -> tuple[float, float]:
 
 
 @step
-def _fetch(
-    table: Table, rows: Array, features: Array, by_row: bool, stride: int, values: Array
-) -> None:
-    """values[i * stride + r] = the code of rows[r] in features[i]."""
-    if by_row:
-        for position in range(len(rows)):
-            row, at = table.by_row[rows[position]], np.uintp(position)
-            for feature in features:
-                values[at] = row[feature]
-                at += np.uintp(stride)
-    else:
-        for index in range(len(features)):
-            column, own = table.by_column[features[index]], values[index * stride :]
-            for position in range(len(rows)):
-                own[position] = column[rows[position]]
-    for base in range(0, len(features) * stride, stride):
-        simd.store(values, base + len(rows), simd.splat(values[np.uintp(base)], WIDTH))
-
-
-@step
 def _split_information(left: float, weight: float) -> float:
     sides = simd.where(simd.iota(np.int32, 2) == 0, simd.splat(left, 2), weight - left) / weight
     return -weight * simd.total(times_log2(simd.maximum(sides, 0)))  # type: ignore[no-any-return]
@@ -161,23 +132,27 @@ def _split_information(left: float, weight: float) -> float:
 
 @step
 def _best_split(
-    table: Table, space: Workspace, rules: Rules, node: Node, rows: Array, by_row: bool
-) -> tuple[int, int, float]:
-    """The feature (or -1), the threshold and the decrease in impurity."""
+    table: Table, space: Workspace, rules: Rules, node: Node, rows: Array
+) -> tuple[int, int, float, int]:
+    """The feature (or -1), the threshold and the decrease in impurity.
+
+    Also where the feature's codes start in `space.values`, or -1 if others have replaced them.
+    """
     features, count = space.features, node.size
     weight, before = _weight_and_impurity(node)
     # An odd number of cache lines apart, the features of a batch fall in different cache sets.
     stride = ((count + 2 * WIDTH - 1) // WIDTH | 1) * WIDTH
     small = -(-count // WIDTH) * (count + 6 * node.n_classes) < 200 + 80 * node.n_classes
     best_feature, best_threshold, best_gain, best_merit = -1, 0, 0.0, -np.inf
-    drawn, varied = 0, False
+    drawn, varied, best_base = 0, False, -1
     while drawn < len(features) and (drawn < rules.max_features or not varied):
         wanted = rules.max_features - drawn if drawn < rules.max_features else 8
         batch = features[drawn : drawn + max(1, min(wanted, _BATCH_VALUES // stride))]
         for index in range(drawn, drawn + len(batch)):
             other = np.uintp(index + _random_below(space.random, len(features) - index))
             features[index], features[other] = features[other], features[index]
-        _fetch(table, rows, batch, by_row, stride, space.values)
+        fetch(table, rows, batch, stride, space.values)
+        best_base = -1
         for index in range(len(batch)):
             if drawn >= rules.max_features and varied:
                 break
@@ -201,35 +176,11 @@ def _best_split(
             if rules.criterion == GAIN_RATIO:
                 merit = gain / max(_split_information(left, weight), 1e-30)
             if merit > best_merit:
-                best_feature, best_threshold = batch[index], threshold
+                best_feature, best_threshold, best_base = batch[index], threshold, base
                 best_gain, best_merit = max(gain, 0.0), merit
-                if after <= 0:
-                    return best_feature, best_threshold, best_gain  # Nothing beats pure sides.
-    return best_feature, best_threshold, best_gain
-
-
-@step
-def _partition(
-    table: Table, space: Workspace, rows: Array, weights: Array, threshold: int, by_row: bool
-) -> tuple[int, int, int]:
-    """Move the left side to the front, keeping order. Gives its size and the codes at the cut."""
-    codes = space.values[: len(rows)]
-    _fetch(table, rows, space.chosen, by_row, len(rows), space.values)
-    last_left, first_right = np.int32(0), np.int32(1 << 30)
-    for code in codes:
-        last_left = max(last_left, code if code <= threshold else np.int32(0))
-        first_right = min(first_right, code if code > threshold else np.int32(1 << 30))
-    left = right = np.uintp(0)
-    for position in range(len(rows)):
-        rows[left] = space.spare_rows[right] = rows[position]
-        weights[left] = space.spare_weights[right] = weights[position]
-        goes_right = np.uintp(codes[position] > threshold)
-        left, right = left + np.uintp(1) - goes_right, right + goes_right
-    for moved in range(right):
-        rows[left + moved] = space.spare_rows[moved]
-    for moved in range(right):
-        weights[left + moved] = space.spare_weights[moved]
-    return np.int64(left), last_left, first_right  # type: ignore[return-value]
+                if after <= 0:  # Nothing beats pure sides.
+                    return best_feature, best_threshold, best_gain, best_base
+    return best_feature, best_threshold, best_gain, best_base
 
 
 @kernel
@@ -268,15 +219,19 @@ def grow(
             space.histogram_of,
             min_side_weight,
         )
-        by_row = len(rows) <= table.small_node
-        feature, threshold, gain = -1, 0, 0.0
+        feature, threshold, gain, base = -1, 0, 0.0, -1
         if n_classes > 1 and depth < rules.max_depth and len(rows) >= min_rows:
-            feature, threshold, gain = _best_split(table, space, rules, node, rows, by_row)
+            feature, threshold, gain, base = _best_split(table, space, rules, node, rows)
 
         split = splits[index]
         if feature >= 0 and gain >= rules.min_impurity_decrease * total:
-            space.chosen[0] = feature
-            size, split[1], split[2] = _partition(table, space, rows, own, threshold, by_row)
+            if base < 0:
+                space.chosen[0], base = feature, 0
+                fetch(table, rows, space.chosen, len(rows), space.values)
+            codes = space.values[base : base + len(rows)]
+            split[1], split[2] = codes_at_cut(codes, threshold)
+            size = partition(rows, codes, threshold, space.spare_rows)
+            partition(own, codes, threshold, space.spare_weights)
             split[0], split[3] = feature, n_nodes
             space.importances[feature] += gain
             for side in range(2):
