@@ -108,6 +108,13 @@ def test_a_small_cache_gives_the_same_model(megabytes):
     assert_matches_libsvm(*blobs(1500, 2, flip_y=0.3), C=5, tol=1e-5, cache_size=megabytes)
 
 
+@pytest.mark.parametrize("megabytes", [3, 100], ids=["some rows cached", "all rows cached"])
+def test_agrees_with_libsvm_where_most_wide_rows_are_support_vectors(megabytes):
+    x, y = make_classification(1801, 150, flip_y=0.3, random_state=0)
+    ours, _ = assert_matches_libsvm(x[:1601], y[:1601], x[1601:], tol=1e-5, cache_size=megabytes)
+    assert len(ours.support_) > 1200
+
+
 @pytest.mark.parametrize("classes", [2, 6])
 def test_threads_give_the_same_model(classes):
     x, y, test = blobs(4000, classes)

@@ -8,6 +8,7 @@ from scipy.sparse import csc_array
 
 from gpubench.engines.grid import Grid
 from gpubench.engines.simd import aligned_empty
+from gpubench.engines.svm.cache import floats_to_hold
 from gpubench.engines.svm.encoding import (
     Encoded,
     encode_codes,
@@ -38,7 +39,7 @@ def fit(rows: Array, problem: Problem, threads: int, observer: Observer) -> Mode
     # Pairs run side by side where there are enough to keep the threads busy; else threads share
     # each pair. Tiny pairs are mostly Python, which one thread does best.
     at_once = threads if len(pairs) >= 3 * threads and longest**2 * rows.shape[1] > 1e6 else 1
-    cache_floats = max(longest, min(problem.cache_bytes // 4 // at_once, longest**2))
+    cache_floats = max(longest, min(problem.cache_bytes // 4 // at_once, floats_to_hold(longest)))
     caches: SimpleQueue[Array] = SimpleQueue()
     for _ in range(at_once):
         caches.put(aligned_empty((cache_floats,), np.float32))

@@ -33,12 +33,12 @@ def worst_violators(state: Array, gap: Gap, excluded: Array, count: int) -> Arra
     found = np.empty((2, len(beta)), np.intp)
     ends = gradient[gap.top], gradient[gap.bottom]
     ups, lows = _find_violators(beta, gradient, lower, upper, *ends, eligible, found)
-    chosen = []
+    chosen = np.zeros(len(beta), bool)
     for sign, rows in (-1, found[0, :ups]), (1, found[1, :lows]):
         if len(rows) > count // 2:
             rows = rows[np.argpartition(sign * gradient[rows], count // 2)[: count // 2]]
-        chosen.append(rows)
-    return np.union1d(*chosen)
+        chosen[rows] = True
+    return np.flatnonzero(chosen)
 
 
 def least_settled(state: Array, gap: Gap, count: int) -> Array:

@@ -11,7 +11,7 @@ from gpubench.engines.svm.cache import RowCache, add_kernel_rows
 from gpubench.engines.svm.encoding import Encoded
 from gpubench.engines.svm.model import PairSolution, Problem, intercept, require_finite
 from gpubench.engines.svm.packing import pack_panels, padded_length
-from gpubench.engines.svm.selection import find_gap, is_free, least_settled, worst_violators
+from gpubench.engines.svm.selection import Gap, find_gap, is_free, least_settled, worst_violators
 from gpubench.engines.svm.smo import optimise
 from gpubench.engines.svm.working_set import MAX_SIZE, WorkingSet
 from gpubench.engines.threads import Team
@@ -76,8 +76,14 @@ class PairSolver:
         cache_helps = words > _NARROW_WORDS and len(self._memory) >= 2 * MAX_SIZE * count
         if count > _SUBSETS_ABOVE and not cache_helps:
             self._solve_by_subsets(rows, state, tol)
-        self._solve_in_rounds(rows, state, tol)
+        if self._open_gap(state, tol):
+            self._solve_in_rounds(rows, state, tol)
         return state.values
+
+    def _open_gap(self, state: _State, tol: float) -> Gap | None:
+        """The gap, unless it is closed or the steps are spent."""
+        gap = find_gap(state.values)
+        return gap if gap.size >= tol and self._steps < self._problem.max_iter else None
 
     def _solve_whole(self, rows: Array, values: Array, tol: float) -> Array:
         working = WorkingSet(self._encoded, rows, self._team)
@@ -91,7 +97,7 @@ class PairSolver:
     def _solve_by_subsets(self, rows: Array, state: _State, tol: float) -> None:
         """Go on while most rows rest at a bound, so that a subset spares work."""
         panels = pack_panels(self._encoded, rows)
-        while (gap := find_gap(state.values)).size >= tol and self._steps < self._problem.max_iter:
+        while gap := self._open_gap(state, tol):
             if np.count_nonzero(is_free(state.values)) > len(rows) / 3:
                 return
             members = least_settled(state.values, gap, len(rows) // _SUBSET_SHARE)
@@ -106,9 +112,9 @@ class PairSolver:
     def _solve_in_rounds(self, rows: Array, state: _State, tol: float) -> None:
         cache = RowCache(self._encoded, rows, self._memory, self._team)
         working = WorkingSet(self._encoded, rows, self._team)
-        while (gap := find_gap(state.values)).size >= tol and self._steps < self._problem.max_iter:
+        while gap := self._open_gap(state, tol):
             new = worst_violators(state.values, gap, working.members, _NEW_ROWS)
-            working.admit(new, is_free(state.values[:, working.members]), gap)
+            working.admit(new, is_free(state.values[:, working.members]), gap, cache)
             inner = max(tol, _ROUND_TOLERANCE * gap.size)
             solved = self._optimise(working, state.values[:, working.members], inner)
             cache.add_rows(*state.adopt(working.members, solved[0]), state.padded[1])
