@@ -1,9 +1,10 @@
 """What our four estimators share: checking input, encoding labels and choosing the device."""
 
 import sys
+from collections.abc import Callable
 from functools import cache
 from numbers import Integral
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import joblib
 import numpy as np
@@ -23,6 +24,10 @@ from gpubench.protocol import Array
 
 Rows: TypeAlias = Any
 """A C-contiguous float matrix: a NumPy array, or a CUDA tensor if the input was on the GPU."""
+Predictor = TypeVar("Predictor")
+
+_FEW_VALUES = 1 << 16
+_usable_cores = cache(devices.usable_cores)
 
 
 def shared_constraints(*supported_devices: str) -> dict[str, list[Any]]:
@@ -53,8 +58,11 @@ def _on_host(array: Any) -> Any:
     return array if tensor is None else tensor.cpu().numpy()
 
 
-_FEW_VALUES = 1 << 16
-_usable_cores = cache(devices.usable_cores)
+class _Predictors(dict[Any, Any]):
+    """Pickles empty: a predictor fits this machine's registers, or sits on its card."""
+
+    def __reduce__(self) -> tuple[type["_Predictors"], tuple[()]]:
+        return _Predictors, ()
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -89,6 +97,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Check the parameters and the data, set `classes_`, and give rows and int32 labels."""
         # A fit that fails must not leave an old model beside new classes.
         self.__dict__.pop(self._model_name, None)
+        self._predictors = _Predictors()
         self._validate_params()
         devices.require(self.device)
         if reason := self._no_kernels():
@@ -106,6 +115,13 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._model_name in vars(self)
+
+    def _predictor(self, kind: Callable[[Any], Predictor]) -> Predictor:
+        """An engine's own form of the fitted model, made once for all its predictions."""
+        if kind not in self._predictors:
+            self._predictors[kind] = kind(getattr(self, self._model_name))
+        predictor: Predictor = self._predictors[kind]
+        return predictor
 
     def _test_rows(self, x: Any) -> Rows:
         if self._is_plain(x) and x.size <= _FEW_VALUES and np.isfinite(x).all():

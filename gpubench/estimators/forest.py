@@ -2,9 +2,8 @@
 
 import math
 import sys
-from functools import cached_property
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -12,15 +11,11 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
-from gpubench.engines.forest import cpu
+from gpubench.engines.forest import cpu, traversal
 from gpubench.engines.forest.model import CRITERIA, Problem, Rules
-from gpubench.engines.forest.traversal import class_shares
 from gpubench.errors import InputError
 from gpubench.estimators.base import Classifier, shared_constraints
 from gpubench.protocol import Array, current_observer
-
-if TYPE_CHECKING:
-    from gpubench.engines.forest.cuda.traversal import Predictor as CudaPredictor
 
 _POSITIVE = Interval(Integral, 1, None, closed="left")
 _FRACTION = Interval(RealNotInt, 0, 1, closed="right")
@@ -97,7 +92,6 @@ class RandomForestClassifier(Classifier):
                 2**63, size=self.n_estimators, dtype="i8"
             ),
         )
-        self.__dict__.pop("_cuda_predictor", None)
         if self.device == "cuda":
             from gpubench.engines.forest.cuda import engine
 
@@ -151,23 +145,18 @@ class RandomForestClassifier(Classifier):
     def predict_proba(self, X: Any) -> Array:
         rows = self._test_rows(X)
         if self._predict_device == "cuda":
-            return self._cuda_predictor.class_shares(rows, current_observer())
-        return class_shares(self._forest, rows, self._threads)
+            from gpubench.engines.forest.cuda.traversal import Predictor
+
+            return self._predictor(Predictor).class_shares(rows, current_observer())
+        return traversal.class_shares(self._forest, rows, self._threads)
 
     def predict(self, X: Any) -> Array:
-        winners: Array = self.predict_proba(X).argmax(axis=1)
+        if self._predict_device == "cuda":
+            winners: Array = self.predict_proba(X).argmax(axis=1)
+        else:
+            rows = self._test_rows(X)
+            winners = traversal.winners(self._forest, rows, self._threads)
         return self.classes_[winners]
-
-    @cached_property
-    def _cuda_predictor(self) -> "CudaPredictor":
-        from gpubench.engines.forest.cuda import traversal
-
-        return traversal.Predictor(self._forest)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # Without its copy on the card, the forest loads on any machine.
-        state = super().__getstate__()
-        return {key: value for key, value in state.items() if key != "_cuda_predictor"}
 
     @property
     def feature_importances_(self) -> Array:

@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -19,23 +19,9 @@ from gpubench.errors import InputError
 from gpubench.estimators.base import Classifier, Rows, shared_constraints
 from gpubench.protocol import Array, current_observer
 
-if TYPE_CHECKING:
-    from gpubench.engines.svm.cuda.engine import Predictor as CudaPredictor
-
 MAX_CLASSES = 1000
 """Time and memory grow with the number of pairs of classes."""
 _BATCH_VALUES = 1 << 23
-
-
-class _Predictors:
-    """A model's vectors packed for each device, on first use."""
-
-    on_cpu: cpu.Predictor | None = None
-    on_cuda: "CudaPredictor | None" = None
-
-    def __reduce__(self) -> tuple[type["_Predictors"], tuple[()]]:
-        # They fit this machine's registers, or sit on its card.
-        return _Predictors, ()
 
 
 class SVC(Classifier):
@@ -110,7 +96,6 @@ class SVC(Classifier):
             sys.maxsize if self.max_iter == -1 else int(self.max_iter),
             int(self.cache_size * 2**20),
         )
-        self._predictors = _Predictors()
         if self.device == "cuda":
             from gpubench.engines.svm.cuda import engine
 
@@ -174,14 +159,11 @@ class SVC(Classifier):
         return np.concatenate([reduce(self._decisions(batch)) for batch in batches])
 
     def _decisions(self, rows: Rows) -> Array:
-        packed = self._predictors
         if self._predict_device == "cuda":
             from gpubench.engines.svm.cuda import engine
 
-            packed.on_cuda = packed.on_cuda or engine.Predictor(self._model)
-            return packed.on_cuda.decisions(rows, current_observer())
-        packed.on_cpu = packed.on_cpu or cpu.Predictor(self._model)
-        return packed.on_cpu.decisions(rows, self._threads)
+            return self._predictor(engine.Predictor).decisions(rows, current_observer())
+        return self._predictor(cpu.Predictor).decisions(rows, self._threads)
 
     def _votes(self, decisions: Array) -> Array:
         count = len(self.classes_)

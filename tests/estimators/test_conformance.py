@@ -52,6 +52,13 @@ def test_bad_input_names_its_cause(estimator, x, y, cause):
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_predicts_a_row_whose_new_axis_has_no_stride(estimator):
+    x, y = load_iris(return_X_y=True)
+    estimator = clone(estimator).fit(x, y)
+    assert estimator.predict(x[0].astype(np.float32)[None]) == y[0]
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_a_failed_fit_leaves_no_old_model_beside_new_classes(estimator):
     x = np.float32([[0], [1], [2]])
     estimator = clone(estimator).fit(x, [0, 1, 2])

@@ -52,6 +52,32 @@ def test_importances_and_thresholds_are_scikit_learns():
     np.testing.assert_allclose(ours.predict_proba(unseen), theirs.predict_proba(unseen), atol=1e-5)
 
 
+def test_a_node_too_large_to_read_all_features_at_once_splits_as_in_scikit_learn():
+    rng = np.random.default_rng(0)
+    x = rng.integers(50, size=(4001, 400))
+    y, weights = x[:, ::70].sum(axis=1) > 150, rng.uniform(0.5, 2, len(x))
+    ours = one_tree(max_depth=5).fit(x, y, weights)
+    theirs = DecisionTreeClassifier(max_depth=5, random_state=0).fit(x, y, weights)
+    np.testing.assert_allclose(ours.predict_proba(x), theirs.predict_proba(x), atol=1e-5)
+
+
+@pytest.mark.parametrize(("trees", "min_leaf"), [(2, 1), (30, 1), (41, 6)])
+def test_votes_that_stop_early_name_the_class_with_the_largest_share(trees, min_leaf):
+    x, y, _ = table(1, 6000, 100)
+    forest = RandomForestClassifier(trees, min_samples_leaf=min_leaf, random_state=0)
+    forest.fit(x[:400], y[:400])
+    expected = forest.classes_[forest.predict_proba(x).argmax(axis=1)]
+    np.testing.assert_array_equal(forest.predict(x), expected)
+
+
+def test_a_row_gets_the_same_shares_in_a_batch_of_any_size():
+    x, y = make_classification(1500, 900, n_informative=300, n_classes=3, random_state=0)
+    forest = RandomForestClassifier(50, min_samples_leaf=2, random_state=0).fit(x[:200], y[:200])
+    expected = forest.predict_proba(x)
+    for size in 1, 3, 64, 129:
+        np.testing.assert_array_equal(forest.predict_proba(x[-size:]), expected[-size:])
+
+
 def naive_gain_ratio_split(x, y):
     def information(labels):
         return len(labels) * entropy(np.bincount(labels))

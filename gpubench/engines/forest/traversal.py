@@ -1,4 +1,8 @@
-"""Class shares from a fitted forest, on the CPU."""
+"""Class shares from a fitted forest, on the CPU.
+
+Fetching the nodes from memory costs more than walking them. So a large block of rows passes
+through one tree after another, a few rows at a time, while the next tree is being fetched.
+"""
 
 import numpy as np
 
@@ -9,30 +13,47 @@ from gpubench.engines.machine import prefetch
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
-_WALKS = 4096
-"""Walks of a row down a tree that advance together, so that their cache misses overlap."""
+_WALKS = 128
+"""Walks of a row down a tree that advance together, so that their waits overlap."""
 _STEPS = 4
 """A walk takes this many before those that have ended are weeded out."""
-_BLOCK_BYTES = 1 << 19
+_BLOCK_BYTES = 1 << 21
 """A block of rows stays in the cache while all the trees pass."""
+_LINE = 16
+"""The 4-byte numbers in a cache line."""
+_LINES_A_ROW = 16
+"""A tree with more cache lines than this for each row is mostly unvisited, so not fetched whole."""
+_COUNT_EVERY = 8
+"""The trees between two looks at which votes are settled."""
 
 
 def class_shares(forest: Forest, rows: Array, threads: int) -> Array:
     """The mean over the trees, (rows, classes) in float64."""
+    totals = _vote(forest, rows, threads, stop_early=False)
+    totals /= len(forest.roots)
+    return totals
+
+
+def winners(forest: Forest, rows: Array, threads: int) -> Array:
+    """The class with the largest share. A row skips the trees that can no longer change it."""
+    return _vote(forest, rows, threads, stop_early=True).argmax(axis=1)  # type: ignore[no-any-return]
+
+
+def _vote(forest: Forest, rows: Array, threads: int, stop_early: bool) -> Array:
     totals = np.zeros((len(rows), forest.leaves.shape[1]))
-    block = min(_WALKS, max(64, _BLOCK_BYTES // rows.strides[0]))
-    nodes = forest.nodes.view(np.int32)
-    values, integers, floats, roots, leaves = map(
-        read_only, (rows.reshape(-1), nodes, nodes.view(np.float32), forest.roots, forest.leaves)
-    )
+    nodes = read_only(forest.nodes.view(np.int32))
+    trees = nodes, nodes.view(np.float32), read_only(forest.roots), read_only(forest.leaves)
+    block = max(_WALKS, _BLOCK_BYTES // rows[0].nbytes)
 
     def share(start: int, stop: int) -> None:
-        walks = np.empty((4, _WALKS), np.int32)
-        _walk(values, integers, floats, roots, leaves, totals, start, stop, block, walks)
+        own, sums = read_only(rows[start:stop]), totals[start:stop]
+        waiting, walks = np.empty(min(block, len(own)), np.int32), np.empty((4, _WALKS), np.int32)
+        for first in range(0, len(own), block):
+            part = slice(first, first + block)
+            _add_votes(*trees, own[part].reshape(-1), sums[part], stop_early, waiting, walks)
 
     with Team(threads) as team:
         team.split(share, len(rows), 16 * len(rows) * len(forest.roots))
-    totals /= len(forest.roots)
     return totals
 
 
@@ -63,43 +84,85 @@ def _finish(values: Array, integers: Array, floats: Array, walks: Array, active:
         active = int(np.intp(remaining))
 
 
+@step
+def _begin(roots: Array, rows: Array, width: int, walks: Array) -> None:
+    for tree in range(len(roots)):
+        first = tree * len(rows)
+        numbers, starts, nodes = walks[0, first:], walks[1, first:], walks[2, first:]
+        for index in range(len(rows)):
+            numbers[index], starts[index] = first + index, rows[index] * width
+            nodes[index] = roots[tree]
+
+
+@step
+def _add_leaves(leaves: Array, ends: Array, rows: Array, totals: Array) -> None:
+    n_classes = leaves.shape[1]
+    for index in range(len(rows)):
+        leaf, row = np.uint32(~ends[index]), np.uint32(rows[index])
+        if leaf < n_classes:
+            totals[row, leaf] += 1
+        else:
+            for label in range(n_classes):
+                totals[row, label] += leaves[leaf, label]
+
+
+@step
+def _unsettled(totals: Array, rows: Array, trees_left: int) -> int:
+    """Move the `rows` whose leader can still be caught to the front, and count them."""
+    kept = np.uintp(0)
+    for row in rows:
+        best = second = 0.0
+        for total in totals[np.uint32(row)]:
+            best, second = max(best, total), max(second, min(best, total))
+        rows[kept] = row
+        # A tree adds at most 1; the half covers any rounding.
+        kept += np.uintp(best - second < trees_left + 0.5)
+    return np.intp(kept)  # type: ignore[return-value]
+
+
+@step
+def _next_tree(roots: Array, tree: int, end: int, n_rows: int) -> tuple[int, int]:
+    """Where a tree's numbers start, and how many of them to fetch for each row."""
+    if tree == len(roots):
+        return 0, 0
+    size = (3 * roots[tree + 1] if tree + 1 < len(roots) else end) - 3 * roots[tree]
+    return 3 * roots[tree], size // n_rows + 1 if size <= _LINES_A_ROW * _LINE * n_rows else 0
+
+
 @kernel
-def _walk(
-    rows: Array,
+def _add_votes(
     integers: Array,
     floats: Array,
     roots: Array,
     leaves: Array,
+    values: Array,
     totals: Array,
-    start: int,
-    stop: int,
-    block: int,
+    stop_early: bool,
+    waiting: Array,
     walks: Array,
 ) -> None:
-    """`integers` and `floats` are two views of the nodes, and `rows` is flat.
+    """`integers` and `floats` are two views of the nodes, and `values` are the rows, flat.
 
     `walks` is (4, _WALKS): each one's number, its row's start, its node, and by number its end.
     """
-    n_classes, width = leaves.shape[1], len(rows) // len(totals)
-    for first_row in range(start, stop, block):
-        count = min(block, stop - first_row)
-        values, own = rows[first_row * width : (first_row + count) * width], totals[first_row:]
-        for line in range(0, len(values), 16):
-            prefetch(values, line)
-        for first_tree in range(0, len(roots), _WALKS // count):
-            trees = roots[first_tree : first_tree + _WALKS // count]
+    waiting, width = waiting[: len(totals)], len(values) // len(totals)
+    for row in range(len(waiting)):
+        waiting[row] = row
+    for line in range(0, len(values), _LINE):
+        prefetch(values, line)
+    done, next_count = 0, len(roots) // 2 + 1
+    while done < len(roots) and len(waiting):
+        trees = roots[done : done + max(1, _WALKS // len(waiting))]
+        done += len(trees)
+        ahead, pace = _next_tree(roots, done, len(integers), len(waiting))
+        for first in range(0, len(waiting), _WALKS):
+            rows = waiting[first : first + _WALKS]
+            for line in range(0, pace * len(rows), _LINE):
+                prefetch(integers, ahead + pace * first + line)
+            _begin(trees, rows, width, walks)
+            _finish(values, integers, floats, walks, len(trees) * len(rows))
             for tree in range(len(trees)):
-                first = tree * count
-                numbers, starts, nodes = walks[0, first:], walks[1, first:], walks[2, first:]
-                for row in range(count):
-                    numbers[row], starts[row], nodes[row] = first + row, row * width, trees[tree]
-            _finish(values, integers, floats, walks, len(trees) * count)
-            for tree in range(len(trees)):
-                ends = walks[3, tree * count :]
-                for row in range(count):
-                    leaf = np.uint32(~ends[row])
-                    if leaf < n_classes:
-                        own[row, leaf] += 1
-                    else:
-                        for label in range(n_classes):
-                            own[row, label] += leaves[leaf, label]
+                _add_leaves(leaves, walks[3, tree * len(rows) :], rows, totals)
+        if stop_early and done >= next_count:
+            waiting = waiting[: _unsettled(totals, waiting, len(roots) - done)]
+            next_count = done + _COUNT_EVERY
