@@ -77,6 +77,7 @@ def session(pytester, monkeypatch):
     monkeypatch.setattr(devices, "unavailable", unavailable)
     monkeypatch.setitem(sys.modules, "cupy", None)  # A real CuPy would look for the pretend card.
     monkeypatch.setattr("gpubench.pytest_plugin.fixture.Clock", clock)
+    monkeypatch.setattr("gpubench.pytest_plugin.fixture.core_latency_seconds", lambda: 40e-9)
     monkeypatch.setattr(torch.cuda, "empty_cache", lambda: None)
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
     monkeypatch.setattr("gc.collect", lambda *generation: 0)

@@ -15,6 +15,7 @@ from typing import Any
 
 import psutil
 
+from gpubench.harness.core_latency import core_latency_seconds
 from gpubench.results.schema import SHARED_CPU, SHARED_GPU
 
 # The counters of energy move in steps too coarse for a shorter trial.
@@ -194,6 +195,7 @@ class Meters:
             "peak_gpu_bytes": gpu.peak() if gpu else None,
             "energy_joules": joules,
             "noise": noise + self._disturbance.notes(seconds),
+            "core_latency_seconds": core_latency_seconds(),
         }
 
 

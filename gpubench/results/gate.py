@@ -31,8 +31,11 @@ DRIFT_SECONDS = 0.0005
 
 SPELL_SECONDS = 8
 SPELL_SLOWDOWN = 0.7
-"""A machine has slow spells that no counter shows, as when its host puts two virtual cores far
-apart. One can cover all the trials of a short case, which then agree closely and are all slow."""
+"""A machine has slow spells that nothing shows, as when its host has other guests. One can cover
+all the trials of a short case, which then agree closely and are all slow."""
+
+_CORES_MOVED = 2
+"""The latency between cores varies by less than this factor while they stay in place."""
 
 _DISTURBED_SHARE = 0.2
 """A disturbance counts once more than this share of a case's trials saw it."""
@@ -59,6 +62,8 @@ class Timing:
     span: float
     """How long the case's trials watched the machine: all its fits and predictions together."""
     disturbances: Sequence[str] = ()
+    core_latency: float | None = None
+    """Its median over the trials, for a case whose threads share the CPU's work."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,10 @@ def timings(case: Measures) -> dict[str, Timing]:
     span = sum(map(sum, steps.values()))
     seen = Counter(cause for trial in case.trials for cause in trial.noise)
     lasting = [cause for cause, n in seen.items() if n > _DISTURBED_SHARE * len(case.trials)]
-    return {step: Timing(seconds, span, lasting) for step, seconds in steps.items()}
+    latencies = [trial.core_latency_seconds for trial in case.trials if trial.core_latency_seconds]
+    threaded = case.case.device == "cpu" and case.case.threads > 1
+    latency = median(latencies) if latencies and threaded else None
+    return {step: Timing(seconds, span, lasting, latency) for step, seconds in steps.items()}
 
 
 def judge_times(old: Timing, new: Timing, limits: Limits, n_cases: int) -> TimeChange:
@@ -140,7 +148,15 @@ def _blame_on_machine(slow: Timing, fast: Timing) -> str:
         if cause in slow.disturbances:  # Sharing can cost any multiple of the time.
             return f"{cause}: run it again on an idle machine"
     # A disturbance only adds time, so the fastest trials are the best evidence of the code's speed.
-    if min(slow.seconds) > (1 + SPELL_SLOWDOWN) * min(fast.seconds):
+    slowdown = min(slow.seconds) / min(fast.seconds)
+    if slow.core_latency and fast.core_latency:
+        farther = slow.core_latency / fast.core_latency
+        if farther > max(_CORES_MOVED, slowdown):
+            return (
+                f"the machine's cores took {farther:.1f} times as long to reach each other: run "
+                "it again, or both on one thread"
+            )
+    if slowdown > 1 + SPELL_SLOWDOWN:
         return ""
     if slow.disturbances:
         return f"{slow.disturbances[0]}: run it again without that"

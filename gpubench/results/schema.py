@@ -95,6 +95,8 @@ class Trial:
     energy_joules: float | None = None
     noise: Sequence[str] = ()
     """Disturbances seen during the trial, such as other load or a throttled GPU."""
+    core_latency_seconds: float | None = None
+    """How long one core took to read what another wrote, just after the trial."""
     environment: Mapping[str, Any] = field(default_factory=dict)
     """The worker's own machine, GPU, BLAS and library versions."""
 

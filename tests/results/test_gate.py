@@ -83,6 +83,26 @@ def test_a_disturbed_run_is_not_blamed_for_what_the_disturbance_explains(cause, 
     assert (change.verdict, cause in change.doubt) == (expected, expected == "undecided")
 
 
+@pytest.mark.parametrize(
+    ("of", "nanoseconds", "factor", "expected"),
+    [
+        (case(), 150, 1.5, "undecided"),
+        (case(), 150, 5, "slower"),
+        (case(), 50, 1.5, "slower"),
+        (case(), None, 1.5, "slower"),
+        (case(threads=1), 150, 1.5, "slower"),
+        (case(device="cuda"), 150, 1.5, "slower"),
+    ],
+)
+def test_cores_that_moved_apart_excuse_threads_on_the_cpu(of, nanoseconds, factor, expected):
+    def fits(times, latency):
+        (row,) = summarize(record(trials(of, times, core_latency_seconds=latency)))
+        return timings(row)["fit"]
+
+    old, new = fits(scaled(10), 35e-9), fits(scaled(10 * factor), nanoseconds and nanoseconds / 1e9)
+    assert judge_times(old, new, Limits(), 6).verdict == expected
+
+
 @pytest.mark.parametrize(("disturbed", "expected"), [(1, []), (2, [SHARED_CPU])])
 def test_one_disturbed_trial_in_five_does_not_taint_the_run(disturbed, expected):
     five = trials(case(), [2.0] * 5)
