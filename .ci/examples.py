@@ -1,7 +1,8 @@
 """Runs the examples of the README and the manual, each page in an empty folder.
 
 A block whose first line is a comment with a file name is saved as that file. Other `sh` and
-`python` blocks are run, unless a comment before them starts with "not run".
+`python` blocks are run, unless a comment before them starts with "not run". After "may trip", the
+status 1 of a gate is no failure.
 """
 
 import re
@@ -12,20 +13,23 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-BLOCK = re.compile(r"(<!-- not run[^\n]*\n)?^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(
+    r"(?:<!-- (not run|may trip)[^\n]*\n)?^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE
+)
 FILE_NAME = re.compile(r"# ([\w.]+\.\w+)\n")
 INTERPRETERS = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}
 
 
 def failures(page, folder):
     (folder / "benchmarks").symlink_to(ROOT / "benchmarks")
-    for excused, language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+    for mark, language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if name := FILE_NAME.match(code):
             (folder / name[1]).write_text(code, encoding="utf-8")
-        elif language in INTERPRETERS and not excused:
+        elif language in INTERPRETERS and mark != "not run":
             command = [*INTERPRETERS[language], code]
             result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-            if result.returncode:
+            tripped = result.returncode == 1 and "Traceback" not in result.stderr
+            if result.returncode and not (tripped and mark == "may trip"):
                 yield f"{code}\n{result.stdout}{result.stderr}"
 
 
