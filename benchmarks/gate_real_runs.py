@@ -90,11 +90,12 @@ def main():
     parser.add_argument("--seconds", type=float, default=150, help="the time for making runs")
     parser.add_argument("--keep", type=Path, help="a folder in which to gather the runs")
     arguments, options = parser.parse_known_args()
-    options = options or SMALL_RUN
     with tempfile.TemporaryDirectory() as scratch:
-        records = make_runs(arguments.keep or Path(scratch), arguments.seconds, options)
+        records = make_runs(
+            arguments.keep or Path(scratch), arguments.seconds, options or SMALL_RUN
+        )
     machine = records[0].info.environment
-    print(f"{len(records)} runs of: gpubench run {' '.join(options)}")
+    print(f"{len(records)} runs of: {records[0].info.command}")
     print(f"On {machine['cores']} cores of {machine['cpu']}")
     print_rates(records)
     print_drift(records)
