@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gpubench.arrays import read_only
 from gpubench.engines.jit import kernel
@@ -28,10 +29,12 @@ class Grid:
         codes = np.empty(rows.shape, np.uint8)
         flat, flat_codes = read_only(rows.reshape(-1)), codes.reshape(-1)
 
+        even = np.array_equal(_levels(self.offset, self.step, rows.dtype), self.values)
+
         def encode_share(start: int, stop: int) -> Array:
             strays = np.full(LEVELS, np.nan)
-            share = slice(start, stop)
-            _encode(flat[share], self.offset, self.step, self.values, flat_codes[share], strays)
+            numbers, out = flat[start:stop], flat_codes[start:stop]
+            _encode(numbers, self.offset, self.step, self.values, even, out, strays)
             return np.compress(~np.isnan(strays), strays)
 
         return codes, np.concatenate(team.split(encode_share, flat.size, flat.size))
@@ -46,8 +49,7 @@ def fit_grid(values: Array) -> Grid | None:
     step = _finest_step(heights) if len(values) > 1 else 1.0
     if not step:
         return None
-    table = (offset + step * np.arange(LEVELS)).clip(max=np.finfo(values.dtype).max)
-    table = table.astype(values.dtype).astype(np.float64)
+    table = _levels(offset, step, values.dtype)
     table[np.rint(heights / step).astype(np.intp)] = values
     return Grid(offset, step, table)
 
@@ -62,6 +64,11 @@ def find_grid(rows: Array, team: Team) -> tuple[Grid, Array] | None:
             return grid, codes
         values = np.union1d(values, strays.astype(values.dtype))
     return None
+
+
+def _levels(offset: float, step: float, dtype: DTypeLike) -> Array:
+    exact = (offset + step * np.arange(LEVELS)).clip(max=np.finfo(dtype).max)
+    return exact.astype(dtype).astype(np.float64)
 
 
 @kernel
@@ -82,12 +89,18 @@ def _finest_step(heights: Array) -> float:
 
 @kernel
 def _encode(
-    flat: Array, offset: float, step: float, values: Array, codes: Array, strays: Array
+    flat: Array, offset: float, step: float, values: Array, even: bool, codes: Array, strays: Array
 ) -> None:
-    """Write each number's nearest code; a number that differs from it lands in strays[code]."""
-    inverse = 1 / step
+    """Write each number's nearest code; a number that differs from it lands in strays[code].
+
+    If the `values` are `even`, arithmetic can stand in for looking each one up.
+    """
+    inverse, matched = 1 / step, even
     for index in range(len(flat)):
-        codes[index] = np.int32(min(max(0.0, (flat[index] - offset) * inverse + 0.5), LEVELS - 1.0))
-    for index in range(len(flat)):
-        if flat[index] != values[codes[index]]:
-            strays[codes[index]] = flat[index]
+        code = np.int32(min(max(0.0, (flat[index] - offset) * inverse + 0.5), LEVELS - 1.0))
+        codes[index] = code
+        matched &= flat.dtype.type(offset + step * code) == flat[index]
+    if not matched:
+        for index in range(len(flat)):
+            if flat[index] != values[codes[index]]:
+                strays[codes[index]] = flat[index]

@@ -1,6 +1,7 @@
 """The instructions that the kernels need besides arithmetic: atomics, hints, the denormal mode."""
 
 import platform
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -61,16 +62,22 @@ def atomic_advance(_: Any, counters: Any, index: Any, expected: Any) -> Any:
     return types.boolean(counters, types.intp, types.int64), emit
 
 
-@operation
-def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Start to fetch an element into cache. An offset past the end does no harm."""
+def _prefetch(to_write: bool) -> Callable[..., Any]:
+    def define(_: Any, array: Any, offset: Any) -> Any:
+        def emit(context: Any, builder: Any, *call: Any) -> None:
+            address = builder.bitcast(_pointer(context, builder, *call), _POINTER)
+            purpose, keep, data = _INT32(int(to_write)), _INT32(3), _INT32(1)
+            call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, purpose, keep, data)
 
-    def emit(context: Any, builder: Any, *call: Any) -> None:
-        address = builder.bitcast(_pointer(context, builder, *call), _POINTER)
-        read, keep, data = _INT32(0), _INT32(3), _INT32(1)
-        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, data)
+        return types.none(array, types.intp), emit
 
-    return types.none(array, types.intp), emit
+    return operation(define)
+
+
+prefetch = _prefetch(to_write=False)
+"""Start to fetch an element into cache. An offset past the end does no harm."""
+prefetch_to_write = _prefetch(to_write=True)
+"""The same, and take its line from the cores that have read it."""
 
 
 @operation

@@ -8,17 +8,20 @@ from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import joblib
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     _check_sample_weight,
+    assert_all_finite,
     check_consistent_length,
     check_is_fitted,
     validate_data,
 )
 
 from gpubench import devices
+from gpubench.engines.finite import all_finite
 from gpubench.errors import InputError, UnavailableError
 from gpubench.protocol import Array
 
@@ -146,7 +149,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tensor = _as_tensor(x)
         if tensor is None or not (tensor.is_cuda and device == "cuda"):
             dtypes = [np.dtype(name) for name in self._dtypes]
-            return validate_data(self, _on_host(x), reset=reset, dtype=dtypes, order="C")
+            options = {"dtype": dtypes, "order": "C", "ensure_all_finite": False}
+            rows = validate_data(self, _on_host(x), reset=reset, **options)
+            # scikit-learn's scan words the error, but takes a tenth of a small network's fit.
+            if not get_config()["assume_finite"] and not all_finite(rows, self._threads):
+                assert_all_finite(rows, input_name="X", estimator_name=type(self).__name__)
+            return rows
         return self._device_rows(tensor, reset)
 
     def _device_rows(self, tensor: Any, reset: bool) -> Rows:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpubench import devices
 from gpubench.engines.neural.cpu import engine as cpu
+from gpubench.engines.neural.cpu import inference
 from gpubench.engines.neural.epochs import diverged
 from gpubench.engines.neural.model import Architecture, ImageShape, Network, initial_network
 from gpubench.engines.neural.settings import read_settings
@@ -72,14 +73,12 @@ class NetworkClassifier(Classifier, ABC):
         return [np.broadcast_to(array, array.shape) for array in self._network.biases]
 
     def predict(self, X: Any) -> Array:
-        logits = self._logits(X)
-        # NumPy's argmax is slow on short rows.
-        best = logits[:, 1] > logits[:, 0] if logits.shape[1] == 2 else logits.argmax(1)
+        best = inference.best_classes(self._logits(X))
         labels: Array = self.classes_.take(best)
         return labels
 
     def predict_log_proba(self, X: Any) -> Array:
-        return log_softmax(self._logits(X).astype(np.float64), axis=1)  # type: ignore[no-any-return]
+        return log_softmax(self._logits(X).astype(np.float64, order="C"), axis=1)  # type: ignore[no-any-return]
 
     def predict_proba(self, X: Any) -> Array:
         chances: Array = np.exp(self.predict_log_proba(X))
@@ -88,7 +87,7 @@ class NetworkClassifier(Classifier, ABC):
     def _logits(self, x: Any) -> Array:
         rows, device = self._unscanned_rows(x), self._predict_device
         if device == "cpu":
-            logits = cpu.logits(self._network, rows, self._threads)
+            logits = inference.logits(self._network, rows, self._threads)
         else:
             from gpubench.engines.neural.gpu import engine as gpu
 

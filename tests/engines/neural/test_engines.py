@@ -8,9 +8,12 @@ import torch
 
 from gpubench.backends.torch_modules import as_module
 from gpubench.engines.neural.cpu import engine as cpu
+from gpubench.engines.neural.cpu import inference, rounds, tasks
+from gpubench.engines.neural.cpu.source import smallest_source
 from gpubench.engines.neural.gpu import engine as gpu
 from gpubench.engines.neural.model import Architecture, initial_network
 from gpubench.engines.neural.settings import Layers, Training
+from gpubench.engines.threads import Team
 from gpubench.protocol import Observer
 from tests.engines.neural.oracle import assert_same_fit, eager, random_problem
 
@@ -20,7 +23,11 @@ ENGINES = pytest.mark.parametrize(
 
 
 def logits_of(engine, network, x):
-    return cpu.logits(network, x, 2) if engine is cpu else gpu.logits(network, x, "cpu", Observer())
+    return (
+        inference.logits(network, x, 2)
+        if engine is cpu
+        else gpu.logits(network, x, "cpu", Observer())
+    )
 
 
 @ENGINES
@@ -53,6 +60,62 @@ def test_unpooled_layers_and_warps_take_the_steps_of_eager_torch(engine, where, 
     np.testing.assert_allclose(logits_of(engine, network, x), expected, atol=2e-4)
 
 
+@pytest.mark.parametrize("hidden", [(), (70,), (600,), (20, 20)])
+@pytest.mark.parametrize("features", [64, 208, 417, 1030])
+@pytest.mark.parametrize("kind", ["floats", "codes", "signed codes", "sparse", "very sparse"])
+def test_each_way_to_read_the_rows_takes_the_steps_of_eager_torch(hidden, features, kind):
+    rng = np.random.default_rng(features)
+    x, levels = rng.normal(size=(150, features)), rng.integers(256, size=(150, features))
+    x = {
+        "floats": x,
+        "codes": levels / 255,
+        "signed codes": levels / 128 - 1,
+        "sparse": x * (levels < 50),
+        "very sparse": x * (levels < 5),
+    }[kind].astype(np.float32)
+    labels = (np.arange(150) % 11).astype(np.int32)
+    start = initial_network(Architecture(Layers(hidden, "logistic"), (1, 1, features), 11), 0)
+    training = Training(solver="sgd", alpha=0.3, batch_size=67, learning_rate_init=0.02, max_iter=2)
+    network, history = cpu.fit(start, x, labels, training, 0, 3, Observer())
+    reference = eager(start, x, labels, training)
+    assert_same_fit(network, history, reference)
+    for rows in (1, 3, 150):
+        expected = reference.module_(torch.tensor(x[:rows])).detach()
+        np.testing.assert_allclose(inference.logits(network, x[:rows], 3), expected, atol=2e-4)
+
+
+def test_rows_are_read_from_codes_only_where_those_give_the_same_numbers():
+    levels = np.random.default_rng(0).integers(256, size=(20, 64))
+    with Team(1) as team:
+        assert smallest_source(np.float32(levels / 255), team).codes.tolist() == levels.tolist()
+        # The level that stands for 0 would come back as a rounding error instead.
+        assert not len(smallest_source(np.float32((levels - 77) / 255), team).codes)
+
+
+@pytest.mark.parametrize("layers", [Layers((150,)), Layers((150, 40))], ids=["shallow", "deep"])
+def test_one_thread_does_the_work_of_those_that_never_come(monkeypatch, layers):
+    rng = np.random.default_rng(0)
+    x, labels = rng.random((400, 100), np.float32), rng.integers(2, size=400, dtype=np.int32)
+    arguments = initial_network(Architecture(layers, (1, 1, 100), 2), 0), x, labels
+    expected, _ = cpu.fit(*arguments, Training(max_iter=2), 0, 1, Observer())
+    work, came = cpu._Trainer._work, set()
+
+    def only_the_first(trainer, job, counters, thread):
+        came.add(thread)
+        if thread == 0:
+            work(trainer, job, counters, thread)
+
+    monkeypatch.setattr(cpu._Trainer, "_work", only_the_first)
+    network, _ = cpu.fit(*arguments, Training(max_iter=2), 0, 4, Observer())
+    assert came == {0, 1, 2, 3}
+    np.testing.assert_array_equal(network.weights[0], expected.weights[0])
+
+
+def test_the_best_class_is_the_first_of_the_highest():
+    logits = np.random.default_rng(0).integers(4, size=(301, 7)).astype(np.float32)
+    np.testing.assert_array_equal(inference.best_classes(logits), logits.argmax(1))
+
+
 @pytest.mark.parametrize("seed", range(100, 116))
 def test_hand_written_gradients_match_autograd(seed):
     start, x, labels, _ = random_problem(seed)
@@ -71,17 +134,20 @@ def test_hand_written_gradients_match_autograd(seed):
     ("layers", "density"),
     [
         (Layers((150, 40)), 1.0),
+        (Layers((150, 40)), 0.1),
+        (Layers((150,)), 1.0),
         (Layers((150,)), 0.1),
+        (Layers(()), 1.0),
         (Layers((20,), "relu", (12, 20), (5, 3), dropout=0.3), 1.0),
         (Layers((), "relu", (12, 20), (5, 3), pool_sizes=(2, 1), shift=2), 1.0),
     ],
-    ids=["dense", "sparse", "convolutional", "warped"],
+    ids=["deep", "deep-sparse", "shallow", "shallow-sparse", "linear", "convolutional", "warped"],
 )
 def test_the_network_is_the_same_on_any_number_of_threads(layers, density):
     rng = np.random.default_rng(0)
-    x = (rng.random((700, 256)) * (rng.random((700, 256)) < density)).astype(np.float32)
+    x = (rng.random((700, 900)) * (rng.random((700, 900)) < density)).astype(np.float32)
     labels = rng.integers(5, size=700).astype(np.int32)
-    start = initial_network(Architecture(layers, (16, 16, 1), 5), 0)
+    start = initial_network(Architecture(layers, (30, 30, 1), 5), 0)
     fits = [cpu.fit(start, x, labels, Training(max_iter=3), 0, n, Observer()) for n in (1, 2, 7)]
     for network, history in fits[1:]:
         assert history == fits[0][1]
@@ -165,22 +231,36 @@ def test_a_bad_value_shows_in_the_logits_even_where_no_layer_reads_it(engine, wh
     assert not np.isfinite(logits_of(engine, network, x)[13]).any()
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("column", [0, 60, 69])
+def test_a_bad_value_shows_in_a_linear_network_whose_weights_are_zero(value, column):
+    network = initial_network(Architecture(Layers(()), (1, 1, 70), 2), 0)
+    network.weights[0][:] = 0
+    x = np.ones((21, 70), np.float32)
+    x[20, column] = value
+    finite = np.isfinite(inference.logits(network, x, 1))
+    assert finite[:20].all()
+    assert not finite[20].any()
+
+
 def test_a_fit_leaves_denormals_switched_on():
     cpu.fit(*random_problem(0), 0, 1, Observer())
     assert np.float32(1e-38) / np.float32(100) > 0
 
 
-def test_an_interrupt_stops_the_other_threads_within_the_epoch(monkeypatch):
-    work = cpu.tasks.work
+@pytest.mark.parametrize(("kernels", "hidden"), [(rounds, (100,)), (tasks, (100, 10))])
+def test_an_interrupt_stops_the_other_threads_within_the_epoch(monkeypatch, kernels, hidden):
+    work = kernels.work
 
-    def interrupted(net, x, sparse, job, counters, thread, budget):
+    def interrupted(*arguments):
+        *data, counters, thread, _ = arguments
         if thread == 0:
             raise KeyboardInterrupt
         # This thread has no budget, so it would spin for ever if nothing told it to stop.
-        return work(net, x, sparse, job, counters, thread, int(counters[0] > 0))
+        return work(*data, counters, thread, int(counters[0] > 0))
 
-    monkeypatch.setattr(cpu.tasks, "work", interrupted)
-    start = initial_network(Architecture(Layers(), (1, 1, 100), 2), 0)
+    monkeypatch.setattr(kernels, "work", interrupted)
+    start = initial_network(Architecture(Layers(hidden), (1, 1, 100), 2), 0)
     x, labels = np.ones((400, 100), np.float32), np.zeros(400, np.int32)
     with pytest.raises(KeyboardInterrupt):
         cpu.fit(start, x, labels, Training(), 0, 2, Observer())

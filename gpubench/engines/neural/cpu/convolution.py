@@ -4,8 +4,9 @@ import numpy as np
 
 from gpubench.engines.jit import routine, step
 from gpubench.engines.machine import at, lowest_bit
+from gpubench.engines.neural.cpu.arena import TILE_ROWS, Record
 from gpubench.engines.neural.cpu.dense import relu
-from gpubench.engines.neural.cpu.layout import TILE_ROWS, WINDOW, Record
+from gpubench.engines.neural.cpu.layout import WINDOW
 from gpubench.engines.neural.cpu.product import Operand, clear, multiply
 from gpubench.engines.simd import (
     LANES,

@@ -1,25 +1,14 @@
-"""Dense layers, dropout and the loss, on a few consecutive rows of their buffers."""
-
-import math
+"""Activations and dropout, on a few consecutive rows of their buffers."""
 
 import numpy as np
 
 from gpubench.engines.jit import routine, step
-from gpubench.engines.machine import at
-from gpubench.engines.neural.cpu.layout import LOGISTIC, RELU, TANH, Record
-from gpubench.engines.simd import (
-    LANES,
-    Vector,
-    exp,
-    iota,
-    largest,
-    load,
-    smallest,
-    store,
-    total,
-    where,
-)
+from gpubench.engines.neural.cpu.arena import Index, Record
+from gpubench.engines.simd import LANES, Vector, exp, iota, load, store, where
 from gpubench.protocol import Array
+
+IDENTITY, RELU, LOGISTIC, TANH = range(4)
+ACTIVATIONS = {"identity": IDENTITY, "relu": RELU, "logistic": LOGISTIC, "tanh": TANH}
 
 
 @step
@@ -29,7 +18,7 @@ def relu(values: Vector) -> Vector:
 
 
 @routine
-def activate(scratch: Array, buffer: Record, row: int, count: int, activation: int) -> None:
+def activate(scratch: Array, buffer: Record, row: Index, count: int, activation: int) -> None:
     for index in range(row, row + count):
         start = buffer.values + index * buffer.stride
         for place in range(start, start + buffer.width, LANES):
@@ -45,7 +34,7 @@ def activate(scratch: Array, buffer: Record, row: int, count: int, activation: i
 
 @routine
 def differentiate(
-    scratch: Array, buffer: Record, row: int, count: int, activation: int, gain: float
+    scratch: Array, buffer: Record, row: Index, count: int, activation: int, gain: float
 ) -> None:
     """Multiply the deltas by the activation's slope, which its output gives, and by `gain`."""
     to_deltas = buffer.deltas - buffer.values
@@ -81,45 +70,3 @@ def drop(scratch: Array, start: int, layer: Record, key: int, rate: float) -> No
             place = start + position * layer.width + channel
             draws = _scramble(_scramble(lanes + (position * layer.outputs + channel)) ^ salt)
             store(scratch, place, where(draws < threshold, 0, load(scratch, place, LANES) * gain))
-
-
-@step
-def _logits(scratch: Array, start: int, column: int, classes: int) -> Vector:
-    real = iota(np.int32, LANES) + column < classes
-    return where(real, load(scratch, start + column, LANES), -np.inf)
-
-
-@routine
-def score(
-    scratch: Array, buffer: Record, row: int, classes: int, label: int, squared: bool, scale: float
-) -> tuple[float, bool]:
-    """Write the gradient by a row's logits, times `scale`. Give its loss and if it is right."""
-    start, deltas = buffer.values + row * buffer.stride, buffer.deltas + row * buffer.stride
-    width, lanes = buffer.width, iota(np.int32, LANES)
-    top, best = np.float32(-np.inf), 0
-    for column in range(0, width, LANES):
-        logits = _logits(scratch, start, column, classes)
-        highest = largest(logits)
-        found = smallest(where(logits == highest, lanes + column, classes))
-        best, top = (found if highest > top else best), max(top, highest)
-    mass, squares = np.float32(0), np.float32(0)
-    for column in range(0, width, LANES):
-        odds = where(lanes + column < classes, exp(load(scratch, start + column, LANES) - top), 0)
-        store(scratch, deltas + column, odds)
-        mass += total(odds)
-        if squared:
-            squares += total(odds * odds)
-    margin, share = top - at(scratch, start + label), 1 / mass
-    if squared:
-        own, norm = at(scratch, deltas + label) * share, squares * share * share
-        # The margin adds nothing unless a logit is no longer finite.
-        loss, pull = (norm + 1) / 2 - own + 0 * margin, norm - own
-    else:
-        loss, pull = math.log(mass) + margin, 0.0
-    for column in range(0, width, LANES):
-        chances = load(scratch, deltas + column, LANES) * share
-        errors = where(lanes + column == label, chances - 1, chances)
-        if squared:
-            errors = chances * (errors - pull)
-        store(scratch, deltas + column, errors * scale)
-    return loss, best == label

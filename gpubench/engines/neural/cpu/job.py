@@ -1,14 +1,26 @@
-"""What the training kernel is told, besides the network."""
+"""What a training kernel is told, besides the network, and what it answers."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from gpubench.engines.jit import step
+from gpubench.engines.machine import X86
 from gpubench.engines.neural.model import ImageShape
 from gpubench.engines.neural.settings import Training
 from gpubench.protocol import Array
 
 PLAIN_SGD, MOMENTUM, NESTEROV, ADAM = range(4)
+DONE, PAUSED, STALLED = range(3)
+"""Why a thread has left the kernel."""
+SPINS = 10_000 if X86 else 500_000
+"""How long it waits there: a fraction of a millisecond, with and without x86's slow pause."""
+WORK_PER_CALL = 10**10
+"""A kernel returns after about so many multiply-adds, which lets Ctrl-C through."""
+ROWS_AHEAD = 16
+"""Rows come in random order, so each is fetched from memory this long before it is read."""
+COUNTER_STRIDE = 16
+"""Keeps the threads' counters on different cache lines."""
 
 _OPTIONS = np.dtype(
     [(name, np.int64) for name in ("batch_rows", "optimizer", "squared_error", "dropout_key")]
@@ -22,7 +34,7 @@ class Job(NamedTuple):
 
     order: Array
     labels: Array
-    """Of the rows in `order`."""
+    """Of the rows in `order`, and then a vector's worth of padding."""
     warps: Array
     """Of those rows too, or empty."""
     image_shape: ImageShape
@@ -33,8 +45,23 @@ class Job(NamedTuple):
     losses: Array
     """Filled in for each entry of `order`, as is `right`."""
     right: Array
-    blocks: Array
     options: Array
+
+
+class Batch(NamedTuple):
+    """The `size` rows from `order[start]` on."""
+
+    number: int
+    start: int
+    size: int
+
+
+@step
+def batch_of(job: Job, number: int) -> Batch:
+    """Empty before the job's first batch and after its last."""
+    rows = job.options[0].batch_rows
+    size = min(rows, len(job.order) - number * rows) if 0 <= number < len(job.scalars) else 0
+    return Batch(number, number * rows, size)
 
 
 def encode_options(training: Training, batch_rows: int, dropout: float, seed: int) -> Array:

@@ -1,7 +1,7 @@
 """Where a network lives in memory, in three flat arrays that a few records describe.
 
 - `weights` holds each layer as a matrix with a row an input and the biases as its last row. In
-  training the transposed matrices and the optimiser's two moments follow.
+  training the optimiser's two moments and the transposed matrices follow.
 - `scratch` holds the activations and their gradients, and each thread's working space.
 - `tables` holds lists of offsets, through which a matrix product reads its left operand. One
   product thus serves a dense layer, its transpose, and a convolution with no copy of patches.
@@ -14,30 +14,32 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
+from gpubench.engines.neural.cpu.arena import (
+    LINE,
+    TILE_ROWS,
+    Arena,
+    Record,
+    Tables,
+    records,
+    row_stride,
+)
+from gpubench.engines.neural.cpu.dense import ACTIVATIONS
 from gpubench.engines.neural.model import Architecture, Convolution, ImageShape, Network
 from gpubench.engines.padding import round_up
-from gpubench.engines.simd import LANES, aligned_empty
+from gpubench.engines.simd import LANES
 from gpubench.protocol import Array
 
-Record: TypeAlias = Any
-
-TILE_ROWS = 8
-"""A product works on this many rows at once, so tables and buffers are padded to a multiple."""
-LINE = 16
-"""The floats of a cache line."""
 WINDOW = 4
 """The cells of a pool. One that is narrower than 2x2 repeats cells, which changes no result."""
+MAX_TASK_ROWS = 32
 WORK_PER_THREAD = 400_000
 """Multiply-adds in a step's forward pass; with fewer, a thread costs more than it saves."""
 _BLOCK_FLOATS = 7000
 """A block of a gradient this large stays in the first-level cache."""
-
-IDENTITY, RELU, LOGISTIC, TANH = range(4)
-_ACTIVATIONS = {"identity": IDENTITY, "relu": RELU, "logistic": LOGISTIC, "tanh": TANH}
 
 _BUFFER_FIELDS = (
     "values",  # The activations that enter or leave a layer, a row a sample.
@@ -72,8 +74,8 @@ _LAYER_FIELDS = (
     "line",  # and in one row of the image.
     "routes",  # Per pooled value, a bit for each cell of its window that takes the gradient.
 )
-_BLOCK_FIELDS = ("layer", "index", "start", "stop")
-"""Rows `start` to `stop` of a layer's weights, which one task updates."""
+_BLOCK_FIELDS = ("layer", "index", "start", "count")
+"""`count` rows from `start` on of a layer's weights, which one task updates."""
 _SHAPE_FIELDS = (
     "layers",
     "convolutions",
@@ -84,8 +86,7 @@ _SHAPE_FIELDS = (
     "work_stride",
     "lists",  # and in `tables`.
     "lists_stride",
-    "moments",
-    "parameters",
+    "parameters",  # How far apart a weight and its two moments are.
 )
 
 
@@ -97,6 +98,7 @@ class Net(NamedTuple):
     tables: Array
     layers: Array
     buffers: Array
+    blocks: Array
     shape: Array
 
 
@@ -107,39 +109,27 @@ class Sizes:
     """The samples that a thread takes at once, a multiple of TILE_ROWS."""
     batch_rows: int = 0
     """0 to predict only."""
-    first_by_task: bool = False
-    """Whether each task sums its own gradient of a first dense layer, as for convolutions."""
-
-
-class _Arena:
-    """Hands out ranges that start on a cache line."""
-
-    def __init__(self) -> None:
-        self.size = 0
-
-    def take(self, count: int) -> int:
-        start, self.size = self.size, self.size + round_up(count, LINE)
-        return start
 
 
 class Layout:
     def __init__(self, architecture: Architecture, sizes: Sizes) -> None:
         self._architecture, self._sizes = architecture, sizes
-        self._weights, self._scratch = _Arena(), _Arena()
-        self._tables: list[Array] = []
+        self._weights, self._scratch = Arena(), Arena()
+        self._tables = Tables()
         convolutions = architecture.convolutions
         dense_shapes = architecture.weight_shapes[len(convolutions) :]
         shapes = [architecture.input_shape, *(conv.output_shape for conv in convolutions)]
         shapes += [(1, 1, outputs) for _, outputs in dense_shapes]
 
-        self.buffers = _records(_BUFFER_FIELDS, len(shapes))
+        self.buffers = records(_BUFFER_FIELDS, len(shapes))
         for index, shape in enumerate(shapes):
             self._place_buffer(index, shape)
-        self.layers = _records(_LAYER_FIELDS, len(shapes) - 1)
+        self.layers = records(_LAYER_FIELDS, len(shapes) - 1)
         for index, weight_shape in enumerate(architecture.weight_shapes):
             self._place_layer(index, math.prod(weight_shape[:-1]), weight_shape[-1])
-        self.n_parameters = self._weights.size
+        self._parameters = self._weights.size
         if sizes.batch_rows:
+            self._weights.take(2 * self._parameters)
             for layer in self.layers[1:]:
                 count = layer["outputs"] * layer["transposed_stride"]
                 layer["transposed"] = self._weights.take(count)
@@ -148,12 +138,11 @@ class Layout:
         cells = np.maximum(self.layers["positions"] * self.layers["cells"], 1)
         self.row_work = int((cells * self.layers["inputs"] * self.layers["width"]).sum())
         """The multiply-adds of one row's forward pass."""
-        self._all_tables = np.concatenate(self._tables)
+        self._all_tables = self._tables.joined()
 
     def pack(self, network: Network) -> Array:
         """The `weights` array."""
-        weights = aligned_empty((self._weights.size,), np.float32)
-        weights.fill(0)
+        weights = self._weights.zeros()
         for layer, weight, bias in zip(self.layers, network.weights, network.biases, strict=True):
             matrix = _matrix(weights, layer)
             matrix[:-1], matrix[-1] = weight.reshape(-1, len(bias)), bias
@@ -174,11 +163,11 @@ class Layout:
 
     def allocate(self, weights: Array) -> Net:
         """Fresh working memory around `weights`."""
-        scratch = aligned_empty((self._scratch.size,), np.float32)
-        scratch.fill(0)
+        scratch = self._scratch.zeros()
         for start, _, stride, width, private, *_ in self.buffers[:-1].tolist():
             scratch[start + width : start + self._rows(private) * stride : stride] = 1
-        return Net(weights, scratch, self._all_tables.copy(), self.layers, self.buffers, self.shape)
+        described = self.layers, self.buffers, self.blocks, self.shape
+        return Net(weights, scratch, self._all_tables.copy(), *described)
 
     def _rows(self, private: bool) -> int:
         sizes = self._sizes
@@ -186,27 +175,20 @@ class Layout:
             return sizes.threads * sizes.task_rows
         return round_up(sizes.batch_rows, sizes.task_rows)
 
-    def _table(self, offsets: Array) -> int:
-        start = sum(len(table) for table in self._tables)
-        self._tables += [offsets.ravel().astype(np.int64), np.zeros(TILE_ROWS, np.int64)]
-        return start
-
     def _place_buffer(self, index: int, shape: ImageShape) -> None:
         buffer, (height, width, channels) = self.buffers[index], shape
         pixel = round_up(channels, LANES) if index else channels
         buffer["width"] = round_up(height * width * pixel, LANES)
-        # An odd number of lines spreads a column over all of the cache's sets.
-        lines = round_up(buffer["width"] + (index < len(self.buffers) - 1), LINE) // LINE
-        buffer["stride"] = (lines | 1) * LINE
+        buffer["stride"] = row_stride(buffer["width"] + (index < len(self.buffers) - 1))
         learning = self._sizes.batch_rows > 0
         buffer["private"] = not learning or index < len(self._architecture.convolutions)
         rows = self._rows(buffer["private"])
         buffer["values"] = self._scratch.take(rows * buffer["stride"])
         if learning and index:
             buffer["deltas"] = self._scratch.take(rows * buffer["stride"])
-        buffer["rows"] = self._table(np.arange(rows) * buffer["stride"])
+        buffer["rows"] = self._tables.add(np.arange(rows) * buffer["stride"])
         columns = _grid((height * width, pixel), (channels, 1))
-        buffer["columns"] = self._table(np.append(columns, buffer["width"]))
+        buffer["columns"] = self._tables.add(np.append(columns, buffer["width"]))
 
     def _place_layer(self, index: int, inputs: int, outputs: int) -> None:
         layer, convolutions = self.layers[index], self._architecture.convolutions
@@ -219,7 +201,7 @@ class Layout:
             layer["transposed_stride"] = self.buffers[index]["stride"]
             layer["transposed_columns"] = self.buffers[index]["columns"]
         layer["weights"] = self._weights.take((inputs + 1) * layer["stride"])
-        if index < max(len(convolutions), self._sizes.first_by_task):
+        if index < len(convolutions):
             layer["partial_stride"] = (inputs + 1 + TILE_ROWS) * layer["stride"]
             tasks = self._rows(False) // self._sizes.task_rows
             layer["partials"] = self._scratch.take(tasks * layer["partial_stride"])
@@ -235,12 +217,12 @@ class Layout:
         )
         row_of_taps = (conv.kernel[1], pixel), (channels, 1)
         layer["stride"], layer["positions"] = layer["width"], height * width
-        layer["windows"] = self._table(windows)
+        layer["windows"] = self._tables.add(windows)
         # With no pool, one cell stands for all four. The first layer lists whole windows.
         repeats = WINDOW if index and conv.pool == (1, 1) else 1
-        layer["patches"], layer["cells"] = self._table(windows[::repeats]), WINDOW // repeats
-        layer["taps"] = self._table(_grid((conv.kernel[0], line), *row_of_taps))
-        layer["transposed_columns"] = self._table(_grid((conv.kernel[0], run), *row_of_taps))
+        layer["patches"], layer["cells"] = self._tables.add(windows[::repeats]), WINDOW // repeats
+        layer["taps"] = self._tables.add(_grid((conv.kernel[0], line), *row_of_taps))
+        layer["transposed_columns"] = self._tables.add(_grid((conv.kernel[0], run), *row_of_taps))
         layer["transposed_stride"] = conv.kernel[0] * run
         layer["kernel_rows"], layer["run"], layer["line"] = conv.kernel[0], run, line
         layer["reach"], layer["reach_rows"] = run + across, conv.kernel[0] + pool_height - 1
@@ -256,39 +238,34 @@ class Layout:
             pieces = round_up(math.ceil(floats / _BLOCK_FLOATS), threads)
             rows = round_up(math.ceil(count / pieces), TILE_ROWS)
             starts = enumerate(range(0, count, rows))
-            blocks += [(number, index, start, min(start + rows, count)) for index, start in starts]
-        return np.array(blocks, _records(_BLOCK_FIELDS, 0).dtype)
+            blocks += [(number, index, start, min(rows, count - start)) for index, start in starts]
+        return np.array(blocks, records(_BLOCK_FIELDS, 0).dtype)
 
     def _describe(self) -> Array:
         architecture, sizes = self._architecture, self._sizes
         convolutions = self.layers[: len(architecture.convolutions)]
         cells = convolutions["positions"] * WINDOW + TILE_ROWS
         transposed = convolutions["outputs"] * convolutions["transposed_stride"]
-        block_rows = self.blocks["stop"] - self.blocks["start"] + TILE_ROWS
+        block_rows = self.blocks["count"] + TILE_ROWS
         gradients = block_rows * self.layers["stride"][self.blocks["layer"]]
-        work = max([*gradients, *(cells * convolutions["width"]), *transposed])
-        records = _records(_SHAPE_FIELDS, 1)
-        shape = records[0]
+        logits = architecture.n_classes * round_up(sizes.task_rows, LANES)
+        work = max([*gradients, *(cells * convolutions["width"]), *transposed, logits])
+        described = records(_SHAPE_FIELDS, 1)
+        shape = described[0]
         shape["layers"], shape["convolutions"] = len(self.layers), len(convolutions)
-        shape["activation"] = _ACTIVATIONS[architecture.layers.activation]
+        shape["activation"] = ACTIVATIONS[architecture.layers.activation]
         shape["mean_pooling"] = architecture.layers.pooling == "mean"
         shape["task_rows"] = sizes.task_rows
         shape["work_stride"] = round_up(work, LINE)
         shape["work"] = self._scratch.take(sizes.threads * shape["work_stride"])
         shape["lists_stride"] = 2 * cells[:1].sum()
-        shape["lists"] = self._table(np.zeros(sizes.threads * shape["lists_stride"]))
-        shape["parameters"] = self.n_parameters
-        if sizes.batch_rows:
-            shape["moments"] = self._weights.take(2 * self.n_parameters)
-        return records
+        shape["lists"] = self._tables.add(np.zeros(sizes.threads * shape["lists_stride"]))
+        shape["parameters"] = self._parameters
+        return described
 
 
 plan = lru_cache(maxsize=16)(Layout)
 """A layout holds no data, so fits and predictions of the same sizes share one."""
-
-
-def _records(fields: tuple[str, ...], count: int) -> Array:
-    return np.zeros(count, np.dtype([(name, np.int64) for name in fields], align=True))
 
 
 def _grid(*axes: tuple[int, int]) -> Array:

@@ -1,20 +1,32 @@
 """The update of one block of a layer's weights."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpubench.engines.jit import routine
 from gpubench.engines.machine import at
-from gpubench.engines.neural.cpu.job import ADAM, NESTEROV, PLAIN_SGD
-from gpubench.engines.neural.cpu.layout import Record
+from gpubench.engines.neural.cpu.arena import Index, Record
+from gpubench.engines.neural.cpu.job import ADAM, NESTEROV, PLAIN_SGD, Batch, Job
 from gpubench.engines.simd import LANES, fma, load, sqrt, store, zeros
 from gpubench.protocol import Array
+
+
+class Patch(NamedTuple):
+    """Rows of weights. Those from `penalised` on are biases, which do not decay."""
+
+    start: int
+    rows: Index
+    stride: Index
+    width: int
+    penalised: Index
 
 
 @routine
 def sum_partials(scratch: Array, layer: Record, block: Record, tasks: int, out: int) -> None:
     """Add up the tasks' gradients in order, whichever threads ran them."""
     start, stride = layer.partials + block.start * layer.stride, layer.partial_stride
-    for offset in range(0, (block.stop - block.start) * layer.stride, LANES):
+    for offset in range(0, block.count * layer.stride, LANES):
         sums = zeros(scratch, LANES)
         for task in range(tasks):
             sums += load(scratch, start + task * stride + offset, LANES)
@@ -24,25 +36,22 @@ def sum_partials(scratch: Array, layer: Record, block: Record, tasks: int, out: 
 @routine
 def descend(
     weights: Array,
-    shape: Record,
-    layer: Record,
-    block: Record,
+    patch: Patch,
+    parameters: int,
     scratch: Array,
     gradient: int,
-    options: Record,
-    count: int,
-    rate: float,
-    epsilon: float,
+    job: Job,
+    batch: Batch,
 ) -> None:
-    """Step along the block's gradient at `gradient`, from a batch of `count` rows."""
-    stride, width, optimizer = layer.stride, layer.width, options.optimizer
-    to_first, to_second = shape.moments, shape.moments + shape.parameters
+    """Step along the patch's gradient. A weight's two moments follow it, `parameters` apart."""
+    options, stride, width = job.options[0], patch.stride, patch.width
+    rate, epsilon = job.scalars[batch.number, 0], job.scalars[batch.number, 1]
+    to_first, to_second, to_gradient = parameters, 2 * parameters, gradient - patch.start
     momentum, beta_1, beta_2 = options.momentum, options.beta_1, options.beta_2
-    penalty = options.alpha / count
-    for row in range(block.start, block.stop):
-        decay = penalty if row < layer.inputs else 0.0
-        start = layer.weights + row * stride
-        to_gradient = gradient + (row - block.start) * stride - start
+    optimizer, penalty = options.optimizer, options.alpha / batch.size
+    for row in range(patch.rows):
+        decay = penalty if row < patch.penalised else 0.0
+        start = patch.start + row * stride
         for place in range(start, start + width, LANES):
             values = load(weights, place, LANES)
             move = fma(values, decay, load(scratch, place + to_gradient, LANES))
@@ -63,7 +72,7 @@ def descend(
 @routine
 def transpose(weights: Array, tables: Array, layer: Record, block: Record) -> None:
     """Copy the block to the transposed matrix, which the backward pass reads."""
-    start, stop = block.start, min(block.stop, layer.inputs)
+    start, stop = block.start, min(block.start + block.count, layer.inputs)
     stride, columns = layer.stride, layer.transposed_columns
     for output in range(layer.outputs):
         source, target = layer.weights + output, layer.transposed + output * layer.transposed_stride

@@ -5,24 +5,22 @@ from typing import NamedTuple
 import numpy as np
 
 from gpubench.engines.jit import routine, step
-from gpubench.engines.machine import prefetch
+from gpubench.engines.neural.cpu.arena import Flag, Index, Record
 from gpubench.engines.neural.cpu.convolution import (
     add_first_gradient,
     convolve,
     propagate,
     transpose_gradient,
 )
-from gpubench.engines.neural.cpu.dense import activate, differentiate
-from gpubench.engines.neural.cpu.layout import RELU, WINDOW, Net, Record
-from gpubench.engines.neural.cpu.product import Flag, Operand, clear, multiply
-from gpubench.engines.simd import LANES, load, store, total, zeros
-from gpubench.protocol import Array
+from gpubench.engines.neural.cpu.dense import RELU, activate, differentiate
+from gpubench.engines.neural.cpu.layout import WINDOW, Net
+from gpubench.engines.neural.cpu.product import Operand, clear, multiply, multiply_one_row
 
 
 class Share(NamedTuple):
     """`n_rows` rows of the batch from `first` on, in the hands of `thread`."""
 
-    thread: int | np.int64
+    thread: Index
     first: int
     n_rows: int
 
@@ -31,28 +29,6 @@ class Share(NamedTuple):
 def first_row(buffer: Record, shape: Record, share: Share) -> int:
     row: int = share.thread * shape.task_rows if buffer.private else share.first
     return row
-
-
-@routine
-def copy_row(x: Array, row: int, following: int, scratch: Array, target: int) -> float:
-    """Copy a row of the data into the input buffer, while the `following` one is fetched.
-
-    Gives 0, or NaN if a value is not finite. That saves the caller a pass over the data.
-    """
-    features = x.shape[1]
-    taint = zeros(x, LANES)
-    if features < LANES:
-        for column in range(features):
-            scratch[target + column] = x[row, column]
-            taint += x[row, column] * 0
-        return total(taint)  # type: ignore[no-any-return]
-    for start in range(0, features, LANES):
-        column = min(start, features - LANES)  # The last vector overlaps the one before it.
-        prefetch(x, following * features + column)
-        values = load(x, row * features + column, LANES)
-        store(scratch, target + column, values)
-        taint += values * 0
-    return total(taint)  # type: ignore[no-any-return]
 
 
 @routine
@@ -84,17 +60,11 @@ def forward_dense(net: Net, share: Share, first_is_done: Flag) -> None:
             rows = source.rows + first_row(source, shape, share)
             inputs = Operand(source.values, rows, share.n_rows, source.columns, layer.inputs + 1)
             out = target.values + row * target.stride
-            multiply(
-                net.scratch,
-                net.tables,
-                inputs,
-                net.weights,
-                layer.weights,
-                out,
-                layer.stride,
-                layer.width,
-                np.bool_(False),
-            )
+            operands = (net.scratch, net.tables, inputs, net.weights, layer.weights)
+            if share.n_rows == 1:
+                multiply_one_row(*operands, out, layer.stride, layer.width, np.bool_(False))
+            else:
+                multiply(*operands, out, layer.stride, layer.width, np.bool_(False))
         if index + 1 < shape.layers:
             activate(net.scratch, target, row, share.n_rows, shape.activation)
 

@@ -6,18 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from gpubench.engines.jit import kernel, routine, step
-from gpubench.engines.machine import at, prefetch
-from gpubench.engines.neural.cpu.layout import LINE, Record
-from gpubench.engines.neural.cpu.product import WIDE
-from gpubench.engines.simd import LANES, fma, load, store, zeros
+from gpubench.engines.machine import at, lowest_bit, prefetch
+from gpubench.engines.neural.cpu.arena import LINE, Index, Record
+from gpubench.engines.neural.cpu.job import ROWS_AHEAD
+from gpubench.engines.neural.cpu.product import clear
+from gpubench.engines.neural.cpu.tiles import keep_rolled
+from gpubench.engines.simd import LANES, REGISTERS, bits, fma, load, store, zeros
+from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
-_MAX_DENSITY = 0.3
-_MIN_FEATURES = 64
+_WORD = 64
 _GROUP = 4
 """Blocks are padded with zeros to a multiple, which saves each loop a mispredicted remainder."""
-_SUM_LANES = 2 * WIDE
-_SCATTER_LANES = 4 * WIDE
+_WIDE = LANES * REGISTERS // 8
 
 
 class SparseRows(NamedTuple):
@@ -35,95 +36,86 @@ class SparseRows(NamedTuple):
 NOT_SPARSE = SparseRows(np.zeros(0, np.int64), np.zeros(0, np.uint16), np.zeros(0, np.float32), 0)
 
 
-def is_sparse(x: Array) -> bool:
-    """Whether skipping zeros pays, judged on evenly spaced rows."""
+def density(x: Array) -> float:
+    """The share of values that skipping zeros would leave, judged on evenly spaced rows."""
+    if not _WORD <= x.shape[1] <= np.iinfo(np.uint16).max:
+        return 1.0
     sample = x[:: max(1, len(x) // 256)]
-    fits = _MIN_FEATURES <= x.shape[1] <= np.iinfo(np.uint16).max
-    return bool(fits and np.count_nonzero(sample) <= _MAX_DENSITY * sample.size)
+    return float(np.count_nonzero(sample != 0) / sample.size)
 
 
-def compress(x: Array, block: int) -> SparseRows:
-    blocks = x.shape[1] // block + 1
-    # Integers are counted much faster than floats. A negative zero only leaves a spare entry.
-    capacity = np.count_nonzero(x.view(np.int32)) + _GROUP * (len(x) * blocks + 1)
-    starts = np.empty(len(x) * blocks + 1, np.int64)
-    rows = SparseRows(starts, np.empty(capacity, np.uint16), np.empty(capacity, np.float32), blocks)
-    _compress(x, block, rows)
+def compress(x: Array, stops: Array, team: Team) -> SparseRows:
+    """`stops` end the blocks; the last lies past the column of ones."""
+    stops, n_rows = np.ascontiguousarray(stops), len(x)
+    starts = np.zeros(n_rows * len(stops) + 1, np.int64)
+    team.split(lambda start, stop: _count(x, stops, starts[1:], start, stop), n_rows, x.size)
+    total = np.cumsum(starts, out=starts)[-1]
+    rows = SparseRows(starts, np.empty(total, np.uint16), np.empty(total, np.float32), len(stops))
+    team.split(lambda start, stop: _fill(x, stops, rows, start, stop), n_rows, x.size)
     return rows
 
 
 @kernel
-def _compress(x: Array, block: int, rows: SparseRows) -> None:
-    n_rows, n_features = x.shape
-    entry = np.uint64(0)
-    for row in range(n_rows):
-        for part in range(rows.blocks):
-            rows.starts[row * rows.blocks + part] = entry
-            for column in range(part * block, min((part + 1) * block, n_features)):
-                # Written either way, which is cheaper than a branch that cannot be predicted.
-                value = x[row, np.uint64(column)]
-                rows.columns[entry], rows.values[entry] = column, value
-                entry += np.uint64(value != 0)
-            if part == rows.blocks - 1:
-                rows.columns[entry], rows.values[entry] = n_features, 1
+def _count(x: Array, stops: Array, counts: Array, first: int, last: int) -> None:
+    for row in range(first, last):
+        start = 0
+        for block, stop in enumerate(stops):
+            count = np.int32(stop > x.shape[1])
+            for column in range(start, min(stop, x.shape[1])):
+                count = np.int32(count + (x[row, np.uint64(column)] != 0))
+            counts[row * len(stops) + block], start = count + -count % _GROUP, stop
+
+
+@kernel
+def _fill(x: Array, stops: Array, rows: SparseRows, first: int, last: int) -> None:
+    features = x.shape[1]
+    for row in range(first, last):
+        start = 0
+        for block, stop in enumerate(stops):
+            part, real_stop = row * len(stops) + block, min(stop, features)
+            entry = np.uint64(rows.starts[part])
+            for column in range(start, real_stop, _WORD):
+                # The last word overlaps the one before it.
+                origin = min(column, features - _WORD)
+                found = bits(load(x, row * features + origin, _WORD) != 0) >> np.uint64(
+                    column - origin
+                )
+                found &= ~np.uint64(0) >> np.uint64(max(column + _WORD - real_stop, 0))
+                while found:
+                    place = column + lowest_bit(found)
+                    rows.columns[entry], rows.values[entry] = place, x[row, np.uint64(place)]
+                    entry, found = entry + np.uint64(1), found & (found - np.uint64(1))
+            if stop > features:
+                rows.columns[entry], rows.values[entry] = features, 1
                 entry += np.uint64(1)
-            for spare in range(_GROUP - 1):
-                place = entry + np.uint64(spare)
-                rows.columns[place], rows.values[place] = min(part * block + spare, n_features), 0
-            entry += np.uint64(-np.int64(entry) % _GROUP)
-    rows.starts[-1] = entry
+            for spare in range(np.int64(entry), rows.starts[part + 1]):
+                rows.columns[spare], rows.values[spare] = min(start + spare % _GROUP, stop - 1), 0
+            start = stop
 
 
-def _row_sum(lanes: int) -> Callable[..., None]:
-    @step
-    def row_sum(
-        rows: SparseRows, row: int, weights: Array, w_at: int, stride: int, out: Array, out_at: int
-    ) -> None:
-        entry, stop = at(rows.starts, row * rows.blocks), at(rows.starts, (row + 1) * rows.blocks)
-        columns, values = rows.columns, rows.values
-        # Four sums, so that no addition waits for the one before it.
-        a = b = c = d = zeros(out, lanes)
-        while entry < stop:
-            w0, w1 = w_at + at(columns, entry) * stride, w_at + at(columns, entry + 1) * stride
-            w2, w3 = w_at + at(columns, entry + 2) * stride, w_at + at(columns, entry + 3) * stride
-            a = fma(load(weights, w0, lanes), at(values, entry), a)
-            b = fma(load(weights, w1, lanes), at(values, entry + 1), b)
-            c = fma(load(weights, w2, lanes), at(values, entry + 2), c)
-            d = fma(load(weights, w3, lanes), at(values, entry + 3), d)
-            entry += _GROUP
-        store(out, out_at, (a + b) + (c + d))
+class Selection(NamedTuple):
+    """Blocks `block` to `stop_block` of the `n_rows` rows from `order[first]` on."""
 
-    return row_sum
-
-
-def _row_scatter(lanes: int) -> Callable[..., None]:
-    @step
-    def row_scatter(
-        rows: SparseRows, part: int, scratch: Array, delta_at: int, g_at: int, stride: int
-    ) -> None:
-        delta = load(scratch, delta_at, lanes)
-        entry, stop = at(rows.starts, part), at(rows.starts, part + 1)
-        while entry < stop:
-            for member in range(_GROUP):
-                place = g_at + at(rows.columns, entry + member) * stride
-                value = at(rows.values, entry + member)
-                store(scratch, place, fma(delta, value, load(scratch, place, lanes)))
-            entry += _GROUP
-
-    return row_scatter
-
-
-_wide_sum, _narrow_sum = _row_sum(_SUM_LANES), _row_sum(LANES)
-_wide_scatter, _narrow_scatter = _row_scatter(_SCATTER_LANES), _row_scatter(LANES)
+    order: Array
+    first: int
+    n_rows: int
+    block: Index
+    stop_block: int
 
 
 @step
-def _prefetch_row(rows: SparseRows, order: Array, place: int, batch_rows: int) -> None:
-    """Rows come in random order, so fetch the one a batch after `order[place]` from memory."""
-    last = len(order) - 1
-    prefetch(rows.starts, at(order, min(place + 2 * batch_rows, last)) * rows.blocks)
-    ahead = at(order, min(place + batch_rows, last)) * rows.blocks
-    entry, stop = at(rows.starts, ahead), at(rows.starts, ahead + rows.blocks)
+def _entries(rows: SparseRows, chosen: Selection, index: int) -> tuple[int, int]:
+    """Those of a chosen row, or of one that follows them in the order."""
+    part = at(chosen.order, min(chosen.first + index, len(chosen.order) - 1)) * rows.blocks
+    return at(rows.starts, part + chosen.block), at(rows.starts, part + chosen.stop_block)
+
+
+@step
+def _fetch_ahead(rows: SparseRows, chosen: Selection, index: int) -> None:
+    """Fetch a later row, and the place of one later still."""
+    later = at(chosen.order, min(chosen.first + index + 2 * ROWS_AHEAD, len(chosen.order) - 1))
+    prefetch(rows.starts, later * rows.blocks + chosen.block)
+    entry, stop = _entries(rows, chosen, index + ROWS_AHEAD)
     while entry < stop + LINE:
         prefetch(rows.values, entry)
         prefetch(rows.values, entry + LINE)
@@ -131,57 +123,114 @@ def _prefetch_row(rows: SparseRows, order: Array, place: int, batch_rows: int) -
         entry += 2 * LINE
 
 
+def _sums(lanes: int) -> Callable[..., int]:
+    @step
+    def sums(
+        rows: SparseRows,
+        chosen: Selection,
+        weights: Array,
+        w_at: int,
+        scratch: Array,
+        out_at: int,
+        stride: int,
+        column: int,
+        width: int,
+    ) -> int:
+        columns, values = rows.columns, rows.values
+        while column + lanes <= width:
+            for index in range(chosen.n_rows):
+                if column == 0:
+                    _fetch_ahead(rows, chosen, index)
+                (entry, stop), out = _entries(rows, chosen, index), out_at + index * stride + column
+                # Four sums, so that no addition waits for the one before it.
+                a = b = c = d = zeros(scratch, lanes)
+                if chosen.block:
+                    a = load(scratch, out, lanes)
+                w = w_at + column
+                while entry < stop:
+                    w0, w1 = w + at(columns, entry) * stride, w + at(columns, entry + 1) * stride
+                    w2, w3 = (
+                        w + at(columns, entry + 2) * stride,
+                        w + at(columns, entry + 3) * stride,
+                    )
+                    a = fma(load(weights, w0, lanes), at(values, entry), a)
+                    b = fma(load(weights, w1, lanes), at(values, entry + 1), b)
+                    c = fma(load(weights, w2, lanes), at(values, entry + 2), c)
+                    d = fma(load(weights, w3, lanes), at(values, entry + 3), d)
+                    entry += _GROUP
+                    keep_rolled()
+                store(scratch, out, (a + b) + (c + d))
+            column += lanes
+        return column
+
+    return sums
+
+
+def _scatter(lanes: int) -> Callable[..., int]:
+    @step
+    def scatter(
+        rows: SparseRows,
+        chosen: Selection,
+        scratch: Array,
+        deltas: int,
+        g_at: int,
+        stride: int,
+        column: int,
+        width: int,
+    ) -> int:
+        while column + lanes <= width:
+            for index in range(chosen.n_rows):
+                # Another core may hold the entries.
+                ahead, _ = _entries(rows, chosen, index + _GROUP)
+                prefetch(rows.values, ahead)
+                prefetch(rows.columns, ahead)
+                delta = load(scratch, deltas + index * stride + column, lanes)
+                entry, stop = _entries(rows, chosen, index)
+                while entry < stop:
+                    for member in range(_GROUP):
+                        place = g_at + column + at(rows.columns, entry + member) * stride
+                        value = at(rows.values, entry + member)
+                        store(scratch, place, fma(delta, value, load(scratch, place, lanes)))
+                    entry += _GROUP
+                    keep_rolled()
+            column += lanes
+        return column
+
+    return scatter
+
+
+_wide_sums, _narrow_sums = _sums(_WIDE), _sums(LANES)
+_wide_scatter, _narrow_scatter = _scatter(_WIDE), _scatter(LANES)
+
+
 @routine
 def multiply_sparse(
     rows: SparseRows,
-    order: Array,
-    first: int,
-    count: int,
-    batch_rows: int,
+    chosen: Selection,
     weights: Array,
-    layer: Record,
+    w_at: int,
     scratch: Array,
     out_at: int,
+    stride: int,
+    width: int,
 ) -> None:
-    """The layer's outputs for the rows `order[first : first + count]`."""
-    width, stride = layer.width, layer.stride
-    wide = width - width % _SUM_LANES
-    for index in range(count):
-        if rows.blocks > 1:
-            _prefetch_row(rows, order, first + index, batch_rows)
-        row, out = at(order, first + index), out_at + index * stride
-        for column in range(0, wide, _SUM_LANES):
-            _wide_sum(rows, row, weights, layer.weights + column, stride, scratch, out + column)
-        for column in range(wide, width, LANES):
-            _narrow_sum(rows, row, weights, layer.weights + column, stride, scratch, out + column)
+    """The chosen rows times the weights. Blocks after the first add to what is there."""
+    operands = (rows, chosen, weights, w_at, scratch, out_at, stride)
+    _narrow_sums(*operands, _wide_sums(*operands, np.int64(0), width), width)
 
 
 @routine
-def add_sparse_gradient(
+def sparse_gradient(
     rows: SparseRows,
-    order: Array,
-    first: int,
-    count: int,
-    batch_rows: int,
-    block: int | np.int64,
-    layer: Record,
+    chosen: Selection,
+    block: Record,
     scratch: Array,
     deltas: int,
-    g_at: int,
+    out_at: int,
+    stride: int,
+    width: int,
 ) -> None:
-    """Add one block of some rows' gradient to the matrix whose row 0 would be at `g_at`."""
-    width, stride = layer.width, layer.stride
-    wide = width - width % _SCATTER_LANES
-    for index in range(count):
-        if rows.blocks > 1:
-            # Another core may hold the entries.
-            ahead = at(order, first + min(index + 4, count - 1)) * rows.blocks + block
-            prefetch(rows.values, at(rows.starts, ahead))
-            prefetch(rows.columns, at(rows.starts, ahead))
-        else:
-            _prefetch_row(rows, order, first + index, batch_rows)
-        part, delta = at(order, first + index) * rows.blocks + block, deltas + index * stride
-        for column in range(0, wide, _SCATTER_LANES):
-            _wide_scatter(rows, part, scratch, delta + column, g_at + column, stride)
-        for column in range(wide, width, LANES):
-            _narrow_scatter(rows, part, scratch, delta + column, g_at + column, stride)
+    """The gradient of the chosen `block`'s weights."""
+    clear(scratch, out_at, block.count * stride)
+    operands = (rows, chosen, scratch, deltas, out_at - block.start * stride, stride)
+    _narrow_scatter(*operands, _wide_scatter(*operands, np.int64(0), width), width)
