@@ -17,7 +17,7 @@ _WALKS = 128
 """Walks of a row down a tree that advance together, so that their waits overlap."""
 _STEPS = 4
 """A walk takes this many before those that have ended are weeded out."""
-_BLOCK_BYTES = 1 << 21
+_BLOCK_BYTES = 1 << 20
 """A block of rows stays in the cache while all the trees pass."""
 _LINE = 16
 """The 4-byte numbers in a cache line."""
