@@ -2,7 +2,7 @@
 
     python benchmarks/scaling.py
 
-Fits with one and with two threads take turns, three times each. Ten times the rows are MNIST
+Fits with one and with two threads take turns, five times each. Ten times the rows are MNIST
 moved by ten different shifts of a pixel or two.
 """
 
@@ -14,6 +14,7 @@ from itertools import combinations, product
 import numba
 import numpy as np
 from wide import MODELS
+from wide_inputs import INPUTS
 
 import gpubench
 from gpubench.data.dataset import Dataset
@@ -98,21 +99,31 @@ def tenfold(data):
     return x.reshape(len(x), -1), np.tile(data.y_train, 10)
 
 
+def one_and_two(family, params, x, y):
+    """The model as fitted on two threads, and the median times on one and on two."""
+    one, two = (gpubench.make(family, threads=threads, **params) for threads in (1, 2))
+    one.fit(x[:2000], y[:2000])
+    times = [[seconds(model.fit, x, y) for model in (one, two)] for _ in range(5)]
+    return two, *map(statistics.median, zip(*times, strict=True))
+
+
 def main():
     data, peak = gpubench.load("mnist"), limits()
     print({kind: f"{rate / 1e9:.1f} G/s" for kind, rate in peak.items()})
     x, y, longer = data.x_train, data.y_train, tenfold(data)
     for name, (family, params) in MODELS.items():
-        one, two = (gpubench.make(family, threads=threads, **params) for threads in (1, 2))
-        one.fit(x[:2000], y[:2000])
-        times = [[seconds(model.fit, x, y) for model in (one, two)] for _ in range(3)]
-        alone, paired = map(statistics.median, zip(*times, strict=True))
-        work, kind = {"svm": svm_work, "rf": forest_work}.get(family, network_work)(one, x, y)
+        fitted, alone, paired = one_and_two(family, params, x, y)
+        work, kind = {"svm": svm_work, "rf": forest_work}.get(family, network_work)(fitted, x, y)
         line = f"{name}: {alone:.2f} s, {work / alone / peak[kind]:.0%} of the {kind} limit; "
         line += f"two threads {alone / paired:.2f}x"
         if family != "svm":
-            line += f"; ten times the rows {seconds(two.fit, *longer) / paired:.1f}x"
+            line += f"; ten times the rows {seconds(fitted.fit, *longer) / paired:.1f}x"
         print(line, flush=True)
+
+    for name in ("narrow", "noisy"):
+        table = INPUTS[name].make()
+        _, alone, paired = one_and_two("svm", INPUTS[name].svm, table.x_train, table.y_train)
+        print(f"svm, two classes ({name}): {alone:.2f} s; two threads {alone / paired:.2f}x")
 
     long_data = Dataset("tenfold", *longer, data.x_test, data.y_test)
     (row,) = gpubench.run("svm", data=long_data, device="cpu", repeats=1, quiet=True).to_dicts()

@@ -51,17 +51,24 @@ def peers(family, data, every_peer):
     return ["sklearnex"] if slow and not every_peer else ["sklearnex", "sklearn"]
 
 
-def measure(name, data, model, arguments):
+def comparison(name, data, model, every_peer=False):
+    """The arguments of `gpubench.run` that set ours beside its peers."""
     family, changes = MODELS[model]
     changes = INPUTS[name].svm if family == "svm" else changes
-    slow = name != "mnist" and (family == "svm" or len(data.y_train) > 100_000)
+    return {
+        "models": family,
+        "backends": ["native", *peers(family, data, every_peer)],
+        "device": "cpu",
+        "params": {f"{family}.{key}": value for key, value in changes.items()},
+    }
+
+
+def measure(name, data, model, arguments):
+    slow = name != "mnist" and (model == "svm" or len(data.y_train) > 100_000)
     out = arguments.out / f"{name}-{model}"
     return gpubench.run(
-        family,
+        **comparison(name, data, model, arguments.every_peer),
         data=data,
-        backends=["native", *peers(family, data, arguments.every_peer)],
-        device="cpu",
-        params={f"{family}.{key}": value for key, value in changes.items()},
         repeats=arguments.repeats or (1 if slow else 3),
         threads=arguments.threads,
         out=out,
@@ -113,14 +120,16 @@ def main():
 
     headers = "input|model|fit, s|best peer, s|fit|predict|one row|accuracy, ours / peer|parity"
     table, progress = Table(*headers.split("|"), box=box.MARKDOWN), Console(stderr=True)
+    legend = Table("input", "what it is", box=box.MARKDOWN)
     for name in arguments.inputs.split(","):
+        legend.add_row(name + " (held out)" * INPUTS[name].held_out, INPUTS[name].about)
         data = replace(INPUTS[name].make(), name=name)
         for model in arguments.models.split(","):
             if model != "cnn" or data.image_shape:
                 row = cells(name, model, measure(name, data, model, arguments))
                 progress.print(*row, sep=" | ", soft_wrap=True)
                 table.add_row(*row)
-    Console(width=200).print(table)
+    Console(width=200).print(table, legend)
 
 
 if __name__ == "__main__":
