@@ -134,14 +134,24 @@ def test_hand_written_gradients_match_autograd(seed):
     ("layers", "density"),
     [
         (Layers((150, 40)), 1.0),
-        (Layers((150, 40)), 0.1),
+        (Layers((60, 40)), 0.1),
         (Layers((150,)), 1.0),
         (Layers((150,)), 0.1),
         (Layers(()), 1.0),
+        (Layers(()), 0.03),
         (Layers((20,), "relu", (12, 20), (5, 3), dropout=0.3), 1.0),
         (Layers((), "relu", (12, 20), (5, 3), pool_sizes=(2, 1), shift=2), 1.0),
     ],
-    ids=["deep", "deep-sparse", "shallow", "shallow-sparse", "linear", "convolutional", "warped"],
+    ids=[
+        "deep",
+        "deep-sparse",
+        "shallow",
+        "shallow-sparse",
+        "linear",
+        "linear-sparse",
+        "convolutional",
+        "warped",
+    ],
 )
 def test_the_network_is_the_same_on_any_number_of_threads(layers, density):
     rng = np.random.default_rng(0)

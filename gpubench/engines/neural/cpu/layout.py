@@ -234,7 +234,8 @@ class Layout:
             count = layer["inputs"] + 1
             floats = count * layer["stride"]
             useful = floats * self._sizes.batch_rows // WORK_PER_THREAD
-            threads = max(1, min(self._sizes.threads, useful))
+            # The first layer's blocks order the sums of sparse rows, so they ignore the threads.
+            threads = max(1, min(self._sizes.threads if number else 2, useful))
             pieces = round_up(math.ceil(floats / _BLOCK_FLOATS), threads)
             rows = round_up(math.ceil(count / pieces), TILE_ROWS)
             starts = enumerate(range(0, count, rows))
