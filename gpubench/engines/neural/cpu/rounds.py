@@ -35,11 +35,14 @@ def work(
     Each share has two counters: the rounds that it has started, and those that it has finished.
     """
     shares, mode, outcome, spins = len(net.shares), float_mode(), PAUSED, 0
+    previous = 0
     set_float_mode(np.uint32(mode | FLUSH_DENORMALS))
     while budget and outcome == PAUSED:
         number = len(job.scalars) + 1
         for share in range(shares):
             number = min(number, atomic_read(counters, (2 * share + 1) * COUNTER_STRIDE))
+        # The wait for a round to end must not count as a wait for the next to start.
+        spins, previous = (spins if number == previous else 0), number
         owner = (thread + spins // _PATIENCE) % shares if spins % _PATIENCE == 0 else thread
         started = 2 * owner * COUNTER_STRIDE
         if number > len(job.scalars):
