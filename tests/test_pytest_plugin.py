@@ -9,13 +9,10 @@ import numpy as np
 import pytest
 import torch
 
-import gpubench.pytest_plugin.fixture
-import gpubench.pytest_plugin.slowdowns  # noqa: F401 - pytester forgets what a session imports
+import gpubench.pytest_plugin.fixture  # noqa: F401 - pytester forgets what a session imports
 from gpubench import devices
 from gpubench.data.dataset import Dataset
 from gpubench.harness.clock import Clock
-from gpubench.harness.meters import CpuDisturbance
-from gpubench.results.schema import SHARED_CPU
 
 pytest_plugins = ["pytester"]
 
@@ -77,7 +74,6 @@ def session(pytester, monkeypatch):
     monkeypatch.setattr(devices, "unavailable", unavailable)
     monkeypatch.setitem(sys.modules, "cupy", None)  # A real CuPy would look for the pretend card.
     monkeypatch.setattr("gpubench.pytest_plugin.fixture.Clock", clock)
-    monkeypatch.setattr("gpubench.pytest_plugin.fixture.core_latency_seconds", lambda: 40e-9)
     monkeypatch.setattr(torch.cuda, "empty_cache", lambda: None)
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
     monkeypatch.setattr("gc.collect", lambda *generation: 0)
@@ -114,41 +110,11 @@ def test_an_unchanged_session_passes_the_gate(saved):
 
 
 def test_a_slowdown_fails_pytest_benchmarks_own_gate(saved):
-    WORLD["fit_seconds"] = 4
+    WORLD["fit_seconds"] = 3
     result = saved(*GATE)
     assert result.ret != 0
     result.stderr.fnmatch_lines(["*Performance has regressed*"])
     result.stdout.fnmatch_lines(["*accuracy*baseline*"])
-
-
-def test_a_slowdown_that_the_machine_could_explain_is_undecided_and_passes(saved):
-    WORLD["fit_seconds"] = 3
-    result = saved(*GATE)
-    assert result.ret == 0
-    result.stdout.fnmatch_lines(["*fit-second-* is past the limit, but*with 4 repeats*"])
-
-
-def test_other_load_during_the_rounds_leaves_any_slowdown_undecided(saved, monkeypatch):
-    WORLD["fit_seconds"] = 20
-    monkeypatch.setattr(CpuDisturbance, "notes", lambda self, seconds: [SHARED_CPU])
-    result = saved(*GATE)
-    assert result.ret == 0
-    result.stdout.fnmatch_lines(["*is past the limit, but other programs were using the CPU*"])
-
-
-def test_a_plain_benchmark_keeps_the_bare_threshold(session, pytester):
-    plain = """
-        import pytest
-        from {module} import WORLD
-
-        @pytest.mark.benchmark(timer=lambda: WORLD["now"])
-        def test_plain(benchmark):
-            benchmark.pedantic(lambda: WORLD.update(now=WORLD["now"] + {seconds}), rounds=3)
-    """
-    pytester.makepyfile(test_plain=plain.format(module=__name__, seconds=1))
-    assert session("--benchmark-save=base").ret == 0
-    pytester.makepyfile(test_plain=plain.format(module=__name__, seconds=1.25))
-    session(*GATE).stderr.fnmatch_lines(["*test_plain*Field 'median' has failed*"])
 
 
 def test_a_tracer_such_as_coverage_does_not_slow_the_rounds(session, monkeypatch):

@@ -14,11 +14,11 @@ Threshold = Annotated[
     str, Option("--threshold", metavar="PERCENT", help="The slowdown that is tolerated.")
 ]
 Drift = Annotated[
-    str,
+    str | None,
     Option(
         "--drift",
         metavar="PERCENT",
-        help="How far this machine's speed wanders between long runs.",
+        help="How far these times wander between runs, if you know. Sharpens the gate.",
     ),
 ]
 Markdown = Annotated[bool, Option("--markdown", help="Print Markdown, for a pull request.")]
@@ -28,7 +28,7 @@ def compare(
     old: Old,
     new: New,
     threshold: Threshold = "10%",
-    drift: Drift = "2%",
+    drift: Drift = None,
     markdown: Markdown = False,
 ) -> None:
     """Show the changes in time, memory and accuracy between two runs.
@@ -41,7 +41,8 @@ def compare(
     from gpubench.report.comparison import comparison_markdown, print_comparison
     from gpubench.results import compare, gate, store
 
-    limits = gate.Limits(_fraction("--threshold", threshold), _fraction("--drift", drift))
+    known_drift = None if drift is None else _fraction("--drift", drift)
+    limits = gate.Limits(_fraction("--threshold", threshold), known_drift)
     comparison = compare.compare(store.read(old), store.read(new), limits)
     if markdown:
         # Markdown is bound for a file or a web page, whatever the terminal's encoding.

@@ -25,7 +25,6 @@ _RAN_TO_ITS_END = (
 _LEDGER: pytest.StashKey[Ledger] = pytest.StashKey()
 _BASELINES = pytest.StashKey[Baselines]()
 _FAILURES = pytest.StashKey[list[str]]()
-_UNDECIDED = pytest.StashKey[dict[str, str]]()
 
 
 @pytest.fixture
@@ -33,13 +32,9 @@ def estimator_benchmark(benchmark: Any, request: pytest.FixtureRequest) -> Estim
     """Time a classifier's fit and predict, and record its accuracy. Called as `gpubench.run` is."""
     from gpubench.pytest_plugin.fixture import EstimatorBenchmark
     from gpubench.pytest_plugin.ledger import Ledger
-    from gpubench.pytest_plugin.slowdowns import allow_for_drift
 
-    stash = request.config.stash
-    if _LEDGER not in stash:
-        stash[_LEDGER], stash[_UNDECIDED] = Ledger(), {}
-        allow_for_drift(request.config, stash[_LEDGER], stash[_UNDECIDED])
-    return EstimatorBenchmark(benchmark, request.node, stash[_LEDGER])
+    ledger = request.config.stash.setdefault(_LEDGER, Ledger())
+    return EstimatorBenchmark(benchmark, request.node, ledger)
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
@@ -74,10 +69,6 @@ def pytest_terminal_summary(
         baselines, ledger = config.stash.get(_BASELINES, None), config.stash.get(_LEDGER, None)
         if ledger and ledger.names and not config.getoption("benchmark_quiet"):
             terminalreporter.write(ledger.table(baselines.entries if baselines else []))
-        if undecided := config.stash.get(_UNDECIDED, {}):
-            terminalreporter.section("gpubench: undecided", yellow=True)
-            for name, doubt in undecided.items():
-                terminalreporter.line(f"{name} is past the limit, but {doubt}.", yellow=True)
         if failures := config.stash.get(_FAILURES, []):
             terminalreporter.section("gpubench: the comparison failed", red=True)
             for failure in failures:

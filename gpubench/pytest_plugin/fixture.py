@@ -17,7 +17,6 @@ from gpubench.errors import InputError, UnavailableError
 from gpubench.harness import plan, request, session, staging
 from gpubench.harness.bench import Bench, Measured
 from gpubench.harness.clock import Clock
-from gpubench.harness.core_latency import core_latency_seconds
 from gpubench.harness.jobs import Group, Method, pending_groups
 from gpubench.harness.meters import CpuDisturbance
 from gpubench.harness.scheduler import interleaved
@@ -156,5 +155,4 @@ def _watched_trial(bench: Bench, repeat: int, threads: int) -> Measured:
         sys.settrace(tracer)
     trial = measured.trial
     noise = disturbance.notes((trial.fit_seconds or 0.0) + (trial.predict_seconds or 0.0))
-    trial = replace(trial, noise=noise, core_latency_seconds=core_latency_seconds())
-    return replace(measured, trial=trial)
+    return replace(measured, trial=replace(trial, noise=noise))

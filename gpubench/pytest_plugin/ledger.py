@@ -4,7 +4,7 @@ import base64
 import io
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
@@ -15,16 +15,14 @@ from gpubench.protocol import Array
 from gpubench.pytest_plugin.baselines import TEST_ID, Entry
 from gpubench.report import text
 from gpubench.report.terminal import print_notes, print_table
-from gpubench.results.gate import Limits, Timing, judge_predictions, judge_times, timings
+from gpubench.results.gate import judge_predictions
 from gpubench.results.schema import DataInfo, RunInfo
-from gpubench.results.statistics import MIN_REPEATS
 from gpubench.results.summary import Row
 
 _UNWRAPPED = 200
 """Names stay whole, as in pytest-benchmark's own tables."""
 _HITS = "test_hits"
 _DATA = "data_sha256"
-_TIMING = "timing"
 
 
 @dataclass(frozen=True)
@@ -37,43 +35,27 @@ class _Case:
 
 class Ledger:
     def __init__(self) -> None:
-        self._timings: dict[str, Timing] = {}
+        self._names: set[str] = set()
         self._cases: dict[str, _Case] = {}
         """By the full name of the fit's entry, which stands for both of a case's entries."""
         self.environment: dict[str, Any] = {"versions": {}}
 
     @property
     def names(self) -> Collection[str]:
-        return self._timings.keys()
+        return self._names
 
     def add(
         self, name: str, step: str, test: str, label: str, row: Row, info: RunInfo
     ) -> dict[str, Any]:
         """Note an entry. Returns what its `extra_info` needs, to serve as a baseline."""
-        self._timings[name] = timings(row)[step]
-        saved = {TEST_ID: test, _TIMING: asdict(self._timings[name])}
+        self._names.add(name)
         versions = {**self.environment["versions"], **info.environment["versions"]}
         self.environment = {**info.environment, "versions": versions}
         if step != "fit":
-            return saved
+            return {TEST_ID: test}
         self._cases[name] = _Case(test, label, row, info.data)
         hits = [_packed(labels == info.data.y_test) for labels in row.predictions]
-        return {**saved, _DATA: info.data.sha256, _HITS: hits}
-
-    def doubt(self, baseline: Entry) -> str:
-        """Why a benchmark that looks slower than `baseline` may not be, with what to do.
-
-        Empty where it is slower, and where there is too little to judge by.
-        """
-        new = self._timings.get(baseline["fullname"])
-        saved = baseline.get("extra_info", {}).get(_TIMING)
-        if not new or not saved or min(len(new.seconds), len(saved["seconds"])) < MIN_REPEATS:
-            return ""
-        # pytest-benchmark has applied the user's threshold already.
-        change = judge_times(Timing(**saved), new, Limits(threshold=0), len(self._cases))
-        if change.verdict == "slower":
-            return ""
-        return change.doubt or "its median is no slower: run it again on an idle machine"
+        return {TEST_ID: test, _DATA: info.data.sha256, _HITS: hits}
 
     def accuracy_failures(self, baselines: Sequence[Entry]) -> list[str]:
         """A line for each case that `gpubench compare`'s gate finds less accurate than it was."""

@@ -26,6 +26,9 @@ TESTS_PER_CASE = 4
 MIN_DROP = 0.001
 """A smaller loss of accuracy never trips the gate, however many rows prove it."""
 
+ASSUMED_DRIFT = 0.02
+"""Between long runs, on a machine whose drift is not given."""
+
 DRIFT_SECONDS = 0.0005
 """What a process's place in memory and on the cores adds to or takes from even a short call."""
 
@@ -45,12 +48,12 @@ _DISTURBED_SHARE = 0.2
 class Limits:
     threshold: float = 0.10
     """The slowdown that is tolerated."""
-    drift: float = 0.02
-    """How far the machine's speed wanders between long runs, as a standard deviation."""
+    drift: float | None = None
+    """How far times wander between runs, as a standard deviation, where the user knows it."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not 0 <= value < math.inf:
+            if value is not None and not 0 <= value < math.inf:
                 raise InputError(f"The {name} must be zero or more, and finite, not {value:.0%}.")
 
 
@@ -102,11 +105,14 @@ def timings(case: Measures) -> dict[str, Timing]:
 def judge_times(old: Timing, new: Timing, limits: Limits, n_cases: int) -> TimeChange:
     """Judge one measure of one of `n_cases` cases. Each run needs `MIN_REPEATS` times."""
     longer = max(median(old.seconds), median(new.seconds))
-    drift = math.hypot(limits.drift, DRIFT_SECONDS / longer)
+    assumed = limits.drift is None
+    drift = math.hypot(
+        ASSUMED_DRIFT if limits.drift is None else limits.drift, DRIFT_SECONDS / longer
+    )
 
     def doubt(slow: Timing, fast: Timing) -> str:
         """Why `slow` may not be slower than `fast`. Empty where it is."""
-        if reason := _blame_on_machine(slow, fast):
+        if reason := _blame_on_machine(slow, fast, spells=assumed):
             return reason
         # The first test asks whether this run was past the threshold. The second asks whether
         # drift, and the luck of so many tests, could explain that with nothing changed.
@@ -142,8 +148,11 @@ def judge_predictions(
     return AccuracyChange("accuracy", gain, "undecided" if gain < -MAX_LOSS else "same")
 
 
-def _blame_on_machine(slow: Timing, fast: Timing) -> str:
-    """How the machine could have made `slow` the slower, with what to do. Empty if it could not."""
+def _blame_on_machine(slow: Timing, fast: Timing, spells: bool) -> str:
+    """How the machine could have made `slow` the slower, with what to do. Empty if it could not.
+
+    A drift that was measured already holds the `spells`.
+    """
     for cause in (SHARED_CPU, SHARED_GPU):
         if cause in slow.disturbances:  # Sharing can cost any multiple of the time.
             return f"{cause}: run it again on an idle machine"
@@ -160,12 +169,12 @@ def _blame_on_machine(slow: Timing, fast: Timing) -> str:
         return ""
     if slow.disturbances:
         return f"{slow.disturbances[0]}: run it again without that"
-    if min(slow.span, fast.span) < SPELL_SECONDS:
+    if spells and min(slow.span, fast.span) < SPELL_SECONDS:
         shortest_trial = min(run.span / len(run.seconds) for run in (slow, fast))
         repeats = math.ceil(1.25 * SPELL_SECONDS / shortest_trial)  # With room for a faster day.
         return (
             "in so short a run a slow spell of the machine could explain that: run both again "
-            f"with {repeats:,} repeats, or on more rows"
+            f"with {repeats:,} repeats or on more rows, or give the machine's --drift"
         )
     if min(slow.seconds) <= median(fast.seconds):
         return "its fastest trial was no slower than before: run it again on an idle machine"

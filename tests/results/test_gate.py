@@ -61,6 +61,12 @@ def test_a_short_run_that_a_slow_spell_could_cover_is_undecided_until_it_is_repe
     assert judged(old * 13, new * 13).verdict == "slower"
 
 
+@pytest.mark.parametrize(("drift", "expected"), [(0.02, "slower"), (0.2, "undecided")])
+def test_a_short_run_is_judged_by_the_drift_where_that_is_given(drift, expected):
+    old, new = Timing(scaled(0.1), 0.5), Timing(scaled(0.125), 0.6)
+    assert judge_times(old, new, Limits(drift=drift), 6).verdict == expected
+
+
 def test_a_short_run_that_takes_twice_as_long_is_slower():
     assert judged(scaled(0.02), scaled(0.04)).verdict == "slower"
 
