@@ -49,3 +49,11 @@ def step(function: Function) -> Function:
 def routine(function: Function) -> Function:
     """Compile a large part of a kernel that stays a call, so its loops are not copied about."""
     return cast(Function, numba.njit(function, _nrt=False, no_cpython_wrapper=True, **_OPTIONS))
+
+
+def section(function: Function) -> Function:
+    """Paste a function into its one caller before that compiles.
+
+    Compiled apart, it would have all the routines that it calls optimised and assembled again.
+    """
+    return cast(Function, numba.njit(function, _nrt=False, inline="always", **_OPTIONS))

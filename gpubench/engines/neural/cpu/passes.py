@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpubench.engines.jit import routine, step
+from gpubench.engines.jit import routine, section, step
 from gpubench.engines.neural.cpu.arena import Flag, Index, Record
 from gpubench.engines.neural.cpu.convolution import (
     add_first_gradient,
@@ -69,7 +69,7 @@ def forward_dense(net: Net, share: Share, first_is_done: Flag) -> None:
             activate(net.scratch, target, row, share.n_rows, shape.activation)
 
 
-@routine
+@section
 def backward_dense(net: Net, share: Share, dropout: float) -> None:
     """Carry the deltas from the logits down to the first layer's output, or the last pool's."""
     shape = net.shape[0]
@@ -96,7 +96,7 @@ def backward_dense(net: Net, share: Share, dropout: float) -> None:
         differentiate(net.scratch, source, share.first, share.n_rows, activation, gain)
 
 
-@routine
+@section
 def backward_convolutions(net: Net, share: Share) -> None:
     """Sum the rows' gradients of each convolution into this task's own partial gradient."""
     scratch, tables, shape = net.scratch, net.tables, net.shape[0]

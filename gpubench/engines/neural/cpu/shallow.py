@@ -5,7 +5,7 @@ Doing both to a block of weights in turn brings it into the cache only once.
 
 import numpy as np
 
-from gpubench.engines.jit import routine, step
+from gpubench.engines.jit import routine, section, step
 from gpubench.engines.machine import at, prefetch, prefetch_to_write
 from gpubench.engines.neural.cpu.arena import LINE, TILE_ROWS, Index, Record
 from gpubench.engines.neural.cpu.dense import activate, differentiate
@@ -33,7 +33,7 @@ _SET = np.bool_(False)
 """For a product that replaces what is in its place."""
 
 
-@routine
+@section
 def play_round(net: ShallowNet, source: Source, job: Job, number: int, owner: int) -> None:
     """Learn from batch `number - 1`, then give this share's part of batch `number`'s logits."""
     share, past, coming = net.shares[owner], batch_of(job, number - 1), batch_of(job, number)
@@ -55,7 +55,7 @@ def play_round(net: ShallowNet, source: Source, job: Job, number: int, owner: in
             _write_logits(net, coming, index, row, TILE_ROWS)
 
 
-@step
+@section
 def _hidden_round(
     net: ShallowNet, source: Source, job: Job, past: Batch, coming: Batch, share: Record
 ) -> None:
@@ -81,7 +81,7 @@ def _hidden_round(
         _write_logits(net, coming, index, np.int64(0), coming.size)
 
 
-@step
+@section
 def _update_block(
     net: ShallowNet, sparse: SparseRows, job: Job, batch: Batch, share: Record, index: int
 ) -> None:
@@ -100,7 +100,7 @@ def _update_block(
     descend(net.weights, patch, shape.parameters, scratch, share.work, job, batch)
 
 
-@step
+@section
 def _add_block(
     net: ShallowNet, source: Source, job: Job, batch: Batch, share: Record, index: int
 ) -> None:
@@ -142,7 +142,7 @@ def _partial(shape: Record, batch: Batch, index: int) -> int:
     return place
 
 
-@routine
+@section
 def _find_deltas(net: ShallowNet, job: Job, batch: Batch, share: Record, record: bool) -> None:
     """Add up the slices' logits, turn them into their gradients, and update the last biases."""
     scratch, shape = net.scratch, net.shape[0]

@@ -9,7 +9,7 @@ it waits.
 
 import numpy as np
 
-from gpubench.engines.jit import kernel, routine
+from gpubench.engines.jit import kernel, section
 from gpubench.engines.machine import (
     FLUSH_DENORMALS,
     at,
@@ -57,7 +57,7 @@ from gpubench.protocol import Array
 _CLAIMED, _FINISHED = 0, COUNTER_STRIDE
 
 
-@routine
+@section
 def _learn_rows(
     net: Net, x: Array, sparse: SparseRows, job: Job, batch: Batch, share: Share
 ) -> None:
@@ -100,7 +100,7 @@ def _learn_rows(
     backward_convolutions(net, share)
 
 
-@routine
+@section
 def _score_rows(net: Net, job: Job, batch: Batch, share: Share) -> None:
     """From the rows' logits to their deltas, by way of a copy that has a row a class."""
     scratch, shape = net.scratch, net.shape[0]
@@ -122,7 +122,7 @@ def _score_rows(net: Net, job: Job, batch: Batch, share: Share) -> None:
             scratch[np.uint64(logits.deltas + start + row * logits.stride + index)] = value
 
 
-@routine
+@section
 def _update_block(
     net: Net, sparse: SparseRows, job: Job, batch: Batch, task: int, thread: int
 ) -> None:
