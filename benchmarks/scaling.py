@@ -3,7 +3,7 @@
     python benchmarks/scaling.py
 
 Fits with one and with two threads take turns, five times each. Ten times the rows are MNIST
-moved by ten different shifts of a pixel or two.
+moved by ten different shifts of a pixel or two, and take turns with MNIST three times.
 """
 
 import math
@@ -117,7 +117,9 @@ def main():
         line = f"{name}: {alone:.2f} s, {work / alone / peak[kind]:.0%} of the {kind} limit; "
         line += f"two threads {alone / paired:.2f}x"
         if family != "svm":
-            line += f"; ten times the rows {seconds(fitted.fit, *longer) / paired:.1f}x"
+            times = [[seconds(fitted.fit, *rows) for rows in ((x, y), longer)] for _ in range(3)]
+            short, long = map(statistics.median, zip(*times, strict=True))
+            line += f"; ten times the rows {long / short:.1f}x"
         print(line, flush=True)
 
     for name in ("narrow", "noisy"):
