@@ -28,14 +28,23 @@ CPU_FEATURES = frozenset(flag[1:] for flag in _FEATURES.split(",") if flag.start
 LANES = 16 if "avx512bw" in CPU_FEATURES else 8
 """The float32 lanes of a register. NEON's 32 narrow registers count as 16 pairs."""
 REGISTERS = 32 if LANES == 16 else 16
+LINE_BYTES = 64
+LINE = LINE_BYTES // 4
+"""The 4-byte numbers of a cache line."""
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Array:
     """An array that starts on a cache line, so that no load of a register straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.empty(size + 64, np.uint8)
-    start = -raw.__array_interface__["data"][0] % 64
+    raw = np.empty(size + LINE_BYTES, np.uint8)
+    start = -raw.__array_interface__["data"][0] % LINE_BYTES
     return np.ndarray(shape, dtype, raw, start)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
+    array = aligned_empty(shape, dtype)
+    array.fill(0)
+    return array
 
 
 class VectorType(types.Type):  # type: ignore[misc]

@@ -13,7 +13,6 @@ from gpubench.engines.machine import prefetch
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
-_CACHE_LINE = 64
 _ROWS_AHEAD = 12
 _CACHED_ROWS = 256
 """A node of so few rows most likely finds them in the cache."""
@@ -48,7 +47,7 @@ def make_table(codes: Array, order: Array, problem: Problem, team: Team) -> Tabl
 
 @step
 def _prefetch_row(by_row: Array, row: int, features: Array) -> None:
-    width, line = by_row.shape[1], _CACHE_LINE // by_row.itemsize
+    width, line = by_row.shape[1], simd.LINE_BYTES // by_row.itemsize
     if len(features) * line < width:
         for feature in features:
             prefetch(by_row, row * width + feature)

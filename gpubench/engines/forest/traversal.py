@@ -10,6 +10,7 @@ from gpubench.arrays import read_only
 from gpubench.engines.forest.model import Forest
 from gpubench.engines.jit import kernel, step
 from gpubench.engines.machine import prefetch
+from gpubench.engines.simd import LINE
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
@@ -19,8 +20,6 @@ _STEPS = 4
 """A walk takes this many before those that have ended are weeded out."""
 _BLOCK_BYTES = 1 << 20
 """A block of rows stays in the cache while all the trees pass."""
-_LINE = 16
-"""The 4-byte numbers in a cache line."""
 _LINES_A_ROW = 16
 """A tree with more cache lines than this for each row is mostly unvisited, so not fetched whole."""
 _COUNT_EVERY = 8
@@ -126,7 +125,7 @@ def _next_tree(roots: Array, tree: int, end: int, n_rows: int) -> tuple[int, int
     if tree == len(roots):
         return 0, 0
     size = (3 * roots[tree + 1] if tree + 1 < len(roots) else end) - 3 * roots[tree]
-    return 3 * roots[tree], size // n_rows + 1 if size <= _LINES_A_ROW * _LINE * n_rows else 0
+    return 3 * roots[tree], size // n_rows + 1 if size <= _LINES_A_ROW * LINE * n_rows else 0
 
 
 @kernel
@@ -148,7 +147,7 @@ def _add_votes(
     waiting, width = waiting[: len(totals)], len(values) // len(totals)
     for row in range(len(waiting)):
         waiting[row] = row
-    for line in range(0, len(values), _LINE):
+    for line in range(0, len(values), LINE):
         prefetch(values, line)
     done, next_count = 0, len(roots) // 2 + 1
     while done < len(roots) and len(waiting):
@@ -157,7 +156,7 @@ def _add_votes(
         ahead, pace = _next_tree(roots, done, len(integers), len(waiting))
         for first in range(0, len(waiting), _WALKS):
             rows = waiting[first : first + _WALKS]
-            for line in range(0, pace * len(rows), _LINE):
+            for line in range(0, pace * len(rows), LINE):
                 prefetch(integers, ahead + pace * first + line)
             _begin(trees, rows, width, walks)
             _finish(values, integers, floats, walks, len(trees) * len(rows))

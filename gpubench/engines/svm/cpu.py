@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from gpubench.engines.grid import Grid
-from gpubench.engines.simd import aligned_empty
+from gpubench.engines.simd import aligned_empty, aligned_zeros
 from gpubench.engines.svm.cache import floats_to_hold
 from gpubench.engines.svm.encoding import (
     Encoded,
@@ -127,8 +127,7 @@ class Predictor:
     def _sum_many(self, encoded: Encoded, vectors: _Vectors, team: Team) -> Array:
         count = len(encoded.words)
         panels = pack_panels(encoded, np.arange(count))
-        totals = aligned_empty((len(panels.words), len(self._model.intercepts), PANEL), np.float64)
-        totals.fill(0)
+        totals = aligned_zeros((len(panels.words), len(self._model.intercepts), PANEL), np.float64)
         evaluate(encoded, vectors.tiles, panels, team, Sums(*self._entries, totals), rounded=False)
         return totals.transpose(0, 2, 1).reshape(-1, totals.shape[1])[:count]
 

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpubench.engines.padding import round_up
-from gpubench.engines.simd import aligned_empty
+from gpubench.engines.simd import LINE, aligned_zeros
 from gpubench.protocol import Array
 
 Record: TypeAlias = Any
@@ -15,8 +15,6 @@ Index: TypeAlias = int | np.int64
 
 TILE_ROWS = 8
 """A product works on up to this many rows at once, so tables and buffers leave room for them."""
-LINE = 16
-"""The floats of a cache line."""
 
 
 class Arena:
@@ -30,9 +28,7 @@ class Arena:
         return start
 
     def zeros(self) -> Array:
-        array = aligned_empty((self.size,), np.float32)
-        array.fill(0)
-        return array
+        return aligned_zeros((self.size,), np.float32)
 
 
 class Tables:

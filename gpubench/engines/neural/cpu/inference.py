@@ -17,7 +17,7 @@ from gpubench.engines.neural.cpu.product import FEW_ROWS, FEW_VECTORS, Rows, mul
 from gpubench.engines.neural.cpu.source import copy_row
 from gpubench.engines.neural.model import Network
 from gpubench.engines.padding import round_up
-from gpubench.engines.simd import LANES, aligned_empty
+from gpubench.engines.simd import LANES, aligned_zeros
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
@@ -87,8 +87,7 @@ def _linear_logits(network: Network, x: Array, threads: int) -> Array:
     (rows, features), classes = x.shape, network.architecture.n_classes
     if network not in _packed:
         whole, width = features - features % LANES, round_up(features, LANES)
-        packed = aligned_empty((round_up(classes, FEW_ROWS), row_stride(width)), np.float32)
-        packed.fill(0)
+        packed = aligned_zeros((round_up(classes, FEW_ROWS), row_stride(width)), np.float32)
         packed[:classes, :whole] = network.weights[0][:whole].T
         packed[:classes, width - features + whole : width] = network.weights[0][whole:].T
         _packed[network] = packed

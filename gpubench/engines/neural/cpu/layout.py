@@ -19,7 +19,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gpubench.engines.neural.cpu.arena import (
-    LINE,
     TILE_ROWS,
     Arena,
     Record,
@@ -30,7 +29,7 @@ from gpubench.engines.neural.cpu.arena import (
 from gpubench.engines.neural.cpu.dense import ACTIVATIONS
 from gpubench.engines.neural.model import Architecture, Convolution, ImageShape, Network
 from gpubench.engines.padding import round_up
-from gpubench.engines.simd import LANES
+from gpubench.engines.simd import LANES, LINE
 from gpubench.protocol import Array
 
 WINDOW = 4

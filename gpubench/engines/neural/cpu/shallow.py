@@ -7,7 +7,7 @@ import numpy as np
 
 from gpubench.engines.jit import routine, section, step
 from gpubench.engines.machine import at, prefetch, prefetch_to_write
-from gpubench.engines.neural.cpu.arena import LINE, TILE_ROWS, Index, Record
+from gpubench.engines.neural.cpu.arena import TILE_ROWS, Index, Record
 from gpubench.engines.neural.cpu.dense import activate, differentiate
 from gpubench.engines.neural.cpu.job import ROWS_AHEAD, Batch, Job, batch_of
 from gpubench.engines.neural.cpu.loss import score
@@ -27,7 +27,7 @@ from gpubench.engines.neural.cpu.sparse import (
     multiply_sparse,
     sparse_gradient,
 )
-from gpubench.engines.simd import LANES, load, splat, store, total, zeros
+from gpubench.engines.simd import LANES, LINE, load, splat, store, total, zeros
 
 _SET = np.bool_(False)
 """For a product that replaces what is in its place."""

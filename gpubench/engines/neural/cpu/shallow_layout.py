@@ -16,12 +16,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpubench.engines.neural.cpu.arena import LINE, TILE_ROWS, Arena, Tables, records, row_stride
+from gpubench.engines.neural.cpu.arena import TILE_ROWS, Arena, Tables, records, row_stride
 from gpubench.engines.neural.cpu.dense import ACTIVATIONS
 from gpubench.engines.neural.cpu.product import FEW_ROWS
 from gpubench.engines.neural.model import Architecture, Network
 from gpubench.engines.padding import round_up
-from gpubench.engines.simd import LANES
+from gpubench.engines.simd import LANES, LINE
 from gpubench.protocol import Array
 
 _BLOCK_FEATURES = 400

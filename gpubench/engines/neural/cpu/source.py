@@ -7,13 +7,11 @@ import numpy as np
 from gpubench.engines.grid import LEVELS, find_grid
 from gpubench.engines.jit import step
 from gpubench.engines.machine import prefetch
-from gpubench.engines.neural.cpu.arena import LINE
 from gpubench.engines.neural.cpu.sparse import NOT_SPARSE, SparseRows
-from gpubench.engines.simd import LANES, convert, fma, load, store, total, zeros
+from gpubench.engines.simd import LANES, LINE_BYTES, convert, fma, load, store, total, zeros
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
-_LINE_BYTES = 4 * LINE
 _ROUNDING = 2.0**-22
 
 
@@ -36,7 +34,7 @@ def as_floats(x: Array, sparse: SparseRows = NOT_SPARSE) -> Source:
 
 def smallest_source(x: Array, team: Team) -> Source:
     """A small network waits for memory, and 8-bit data needs only a quarter of it."""
-    if x.shape[1] < _LINE_BYTES or (found := find_grid(x, team)) is None:
+    if x.shape[1] < LINE_BYTES or (found := find_grid(x, team)) is None:
         return as_floats(x)
     grid, codes = found
     offset, step = float(np.float32(grid.offset)), float(np.float32(grid.step))
@@ -55,7 +53,7 @@ def read_row(
         copy_row(source.x, row, following, first, count, scratch, target)
         return
     start, ahead = row * codes.shape[1] + first, following * codes.shape[1] + first
-    for column in range(0, count, _LINE_BYTES):
+    for column in range(0, count, LINE_BYTES):
         prefetch(codes, ahead + column)
     prefetch(codes, ahead + count - 1)
     for unclipped in range(0, count, LANES):

@@ -7,11 +7,11 @@ import numpy as np
 
 from gpubench.engines.jit import kernel, routine, step
 from gpubench.engines.machine import at, lowest_bit, prefetch
-from gpubench.engines.neural.cpu.arena import LINE, Index, Record
+from gpubench.engines.neural.cpu.arena import Index, Record
 from gpubench.engines.neural.cpu.job import ROWS_AHEAD
 from gpubench.engines.neural.cpu.product import clear
 from gpubench.engines.neural.cpu.tiles import keep_rolled
-from gpubench.engines.simd import LANES, REGISTERS, bits, fma, load, store, zeros
+from gpubench.engines.simd import LANES, LINE, REGISTERS, bits, fma, load, store, zeros
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
