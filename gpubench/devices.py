@@ -1,18 +1,29 @@
 """Which devices this machine has, and how to wait for them. Loads no GPU library until asked."""
 
+import math
 import sys
 
-from gpubench import diagnosis
+from gpubench import cgroups, diagnosis
 from gpubench.errors import UnavailableError, unknown
 
 DEVICES = ("cpu", "cuda", "mps")
 
 
 def usable_cores() -> int:
-    """The cores that this process may use, within its affinity and its container's quota."""
+    """The cores that this process may use, within its affinity and any CPU quota."""
     import joblib
 
-    return int(joblib.cpu_count())
+    # joblib sees a quota only on the topmost control group, and rounds it up too.
+    cores = int(joblib.cpu_count())
+    return min(cores, math.ceil(cgroups.cpu_quota() or cores))
+
+
+def usable_memory() -> int:
+    """The bytes that this process may use: the machine's, within a container's or a job's limit."""
+    import psutil
+
+    installed = int(psutil.virtual_memory().total)
+    return min(installed, cgroups.memory_limit() or installed)
 
 
 def unavailable(device: str) -> str | None:

@@ -25,7 +25,7 @@ CHECK_TITLE = f"Accuracy after {_TRAIN_ROWS:,} rows of MNIST"
 
 def machine() -> list[Finding]:
     facts = environment.of_run([])
-    memory = f"{facts['memory_bytes'] / 2**30:.0f} GiB"
+    memory = f"{facts['memory_bytes'] / 2**30:.1f} GiB of usable memory"
     versions = ", ".join(f"{name} {version}" for name, version in facts["versions"].items())
     findings = [
         Finding("system", "", f"{facts['os']}, Python {facts['python']}"),

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-import psutil
-
+from gpubench import devices
 from gpubench.errors import InputError
 
 GIB = 2**30
@@ -14,10 +13,10 @@ MAX_CLASSES = 10_000
 
 
 def check_bytes(size: int, what: str) -> None:
-    """Refuse what is past the limit, or could not fit in this machine's memory."""
-    memory = psutil.virtual_memory().total
+    """Refuse what is past the limit, or could not fit in memory."""
+    memory = devices.usable_memory()
     if size > min(MAX_BYTES, memory):
-        bound = "the limit" if memory >= MAX_BYTES else "this machine's memory"
+        bound = "the limit" if memory >= MAX_BYTES else "the memory that this process may use"
         raise InputError(
             f"{what} takes {size / GIB:,.1f} GiB, and {bound} is "
             f"{min(MAX_BYTES, memory) / GIB:,.1f} GiB. Use a part of the data."

@@ -11,8 +11,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from gpubench import __version__, devices, diagnosis
 from gpubench.harness.jobs import Job
 
@@ -63,7 +61,7 @@ def _machine(packages: Iterable[str]) -> dict[str, Any]:
         "machine": hashlib.sha256(platform.node().encode()).hexdigest()[:8],
         "cpu": _cpu_name(),
         "cores": devices.usable_cores(),
-        "memory_bytes": psutil.virtual_memory().total,
+        "memory_bytes": devices.usable_memory(),
         "os": f"{platform.system()} {platform.release()} {platform.machine()}",
         "python": platform.python_version(),
         "versions": versions,

@@ -15,6 +15,7 @@ from typing import Any
 
 import psutil
 
+from gpubench import cgroups
 from gpubench.harness.core_latency import core_latency_seconds
 from gpubench.results.schema import SHARED_CPU, SHARED_GPU
 
@@ -99,7 +100,7 @@ class CpuDisturbance:
         if others - rounding > seconds * (spare + max(0.25, 0.1 * self._threads)):
             found.append(SHARED_CPU)
         if quota > 0.05 * seconds:
-            found.append("the container's CPU quota throttled it")
+            found.append("a CPU quota throttled it")
         if heat > 0:
             found.append("the CPU was throttled by heat")
         return found
@@ -113,11 +114,10 @@ class CpuDisturbance:
             worker = psutil.Process(self._pid)
             for process in (worker, *worker.children(recursive=True)):
                 ours += sum(process.cpu_times()[:4])
-        quota = _number_in(self._root / "sys/fs/cgroup/cpu.stat", r"throttled_usec (\d+)")
         heat = _number_in(
             self._root / "sys/devices/system/cpu/cpu0/thermal_throttle/package_throttle_count"
         )
-        return busy - ours, (quota or 0) / 1e6, heat or 0
+        return busy - ours, cgroups.throttled_seconds(), heat or 0
 
 
 class Gpu:

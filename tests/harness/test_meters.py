@@ -60,14 +60,13 @@ def test_a_short_trial_tells_other_load_from_the_counters_steps(monkeypatch, tic
     assert ("other programs were using the CPU" in running.readings(1)["noise"]) == flagged
 
 
-def test_cpu_throttling_is_flagged(tmp_path):
-    quota = "sys/fs/cgroup/cpu.stat"
+def test_throttling_by_heat_is_flagged(tmp_path):
     heat = "sys/devices/system/cpu/cpu0/thermal_throttle/package_throttle_count"
-    write(tmp_path, {quota: "usage_usec 5\nthrottled_usec 7000000\n", heat: 3})
+    write(tmp_path, {heat: 3})
     disturbance = meters.CpuDisturbance(os.getpid(), 1, tmp_path)
     assert disturbance.notes(10) == []
-    write(tmp_path, {quota: "usage_usec 9\nthrottled_usec 8000000\n", heat: 4})
-    assert [note.split()[-1] for note in disturbance.notes(10)] == ["it", "heat"]
+    write(tmp_path, {heat: 4})
+    assert disturbance.notes(10) == ["the CPU was throttled by heat"]
 
 
 @pytest.fixture
