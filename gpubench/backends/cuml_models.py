@@ -9,8 +9,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
+from gpubench.backends import accelerated
 from gpubench.backends.defaults import FOREST, SVM
-from gpubench.errors import UnavailableError
+from gpubench.errors import InputError, UnavailableError
 from gpubench.protocol import Array, current_observer
 
 _CRITERIA = {"gini": "gini", "entropy": "entropy", "log_loss": "entropy"}
@@ -23,6 +24,8 @@ class _CumlModel(ABC):
 
     defaults: ClassVar[Mapping[str, Any]]
     """The parameters that cuML has a counterpart for, under scikit-learn's names."""
+    _dtype: type = np.float32
+    """Of the rows, and so of cuML's arithmetic."""
 
     def __init__(self, params: Mapping[str, Any], seed: int) -> None:
         if lacking := sorted(params.keys() - self.defaults.keys()):
@@ -36,7 +39,7 @@ class _CumlModel(ABC):
         import cupy
 
         self.classes_, labels = np.unique(y, return_inverse=True)
-        rows, on_device = _upload(x, np.float32), _upload(labels, np.int32)
+        rows, on_device = _upload(x, self._dtype), _upload(labels, np.int32)
         self.arguments_ = {
             **self._translate(rows),
             "class_weight": self._class_weight(y),
@@ -53,7 +56,7 @@ class _CumlModel(ABC):
         return labels
 
     def _predict_indices(self, x: Array) -> Array:
-        return np.asarray(self.model_.predict(_upload(x, np.float32)), np.intp)
+        return np.asarray(self.model_.predict(_upload(x, self._dtype)), np.intp)
 
     def _class_weight(self, y: Array) -> dict[int, float] | None:
         if self.params["class_weight"] is None:
@@ -70,6 +73,11 @@ class _CumlModel(ABC):
 
 class CumlSVC(_CumlModel):
     defaults: ClassVar[Mapping[str, Any]] = {**SVM, "cache_size": 1024.0}
+
+    def __init__(self, params: Mapping[str, Any], seed: int) -> None:
+        super().__init__(params, seed)
+        accelerated.refuse_iteration_limit("cuML", self.params)
+        self._dtype = accelerated.svm_dtype(self.params)
 
     def _translate(self, rows: Any) -> dict[str, Any]:
         params = {name: value for name, value in self.params.items() if name != "break_ties"}
@@ -93,7 +101,7 @@ class CumlSVC(_CumlModel):
             return super()._predict_indices(x)
         # The scores are votes plus a confidence below 1/3. Without it, a tie goes to the first
         # class, as in libsvm. The rows stay on the host, where cuML would copy them back anyway.
-        scores = self.model_.decision_function(np.asarray(x, np.float32))
+        scores = self.model_.decision_function(np.asarray(x, self._dtype))
         winners: Array = np.rint(scores).argmax(axis=1)
         return winners
 
@@ -110,6 +118,16 @@ class CumlForest(_CumlModel):
                 "cuML has no counterpart of min_impurity_decrease: its own is not weighted by the "
                 "node's share of the rows."
             )
+        accelerated.refuse_row_counts("cuML", self.params)
+        if self.params["bootstrap"]:
+            return
+        if self.params["max_samples"] is not None:  # cuML would ignore it.
+            raise InputError("max_samples needs bootstrap=True.")
+        if self.params["min_weight_fraction_leaf"] and self.params["class_weight"] is not None:
+            raise UnavailableError(
+                "cuML has no counterpart of min_weight_fraction_leaf with class weights and no "
+                "bootstrap: it limits a leaf's rows, not their weight."
+            )
 
     def _translate(self, rows: Any) -> dict[str, Any]:
         n_rows, n_features = rows.shape
@@ -118,14 +136,19 @@ class CumlForest(_CumlModel):
             name: value.item() if isinstance(value, np.generic) else value
             for name, value in self.params.items()
         }
-        samples = params["max_samples"] or 1.0
-        share = samples / n_rows if isinstance(samples, int) else samples
-        if share > 1:
+        draws = accelerated.draws_per_tree(params, n_rows)
+        if draws > n_rows:
             raise UnavailableError(f"cuML has no max_samples above the {n_rows:,} training rows.")
         tried = _features_per_split(params["max_features"], n_features)
-        return {name: value for name, value in params.items() if name != "criterion"} | {
+        leaf = params["min_samples_leaf"]
+        leaf_rows = leaf if isinstance(leaf, int) else math.ceil(leaf * n_rows)
+        renamed = ("criterion", "min_weight_fraction_leaf")
+        return {name: value for name, value in params.items() if name not in renamed} | {
             "split_criterion": _CRITERIA[params["criterion"]],
-            "max_samples": share,
+            # cuML rounds a share to the nearest count, and scikit-learn rounds it down.
+            "max_samples": draws / n_rows,
+            # cuML counts a leaf's draws, and those are its weight.
+            "min_samples_leaf": max(leaf_rows, accelerated.draws_per_leaf(params, n_rows)),
             # cuML truncates a float32 share times the width, so an exact share can lose one.
             "max_features": min(1.0, (tried + 0.5) / n_features),
             "n_bins": min(_BINS, n_rows),

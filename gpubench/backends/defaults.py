@@ -21,6 +21,7 @@ FOREST: Mapping[str, Any] = {
     "max_depth": None,
     "min_samples_split": 2,
     "min_samples_leaf": 1,
+    "min_weight_fraction_leaf": 0.0,
     "min_impurity_decrease": 0.0,
     "max_features": "sqrt",
     "bootstrap": True,

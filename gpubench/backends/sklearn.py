@@ -31,9 +31,11 @@ class SklearnBackend(Backend):
 
             forest = configured(self.name, RandomForestClassifier(), spec)
             return threads.SerialWhenSmall(forest, spec.threads)
-        from sklearn.neural_network import MLPClassifier
+        from gpubench.backends.sklearn_network import GlorotMLP, refuse_other_training
 
-        return threads.BlasThreads(configured(self.name, MLPClassifier(), spec), spec.threads)
+        network = configured(self.name, GlorotMLP(), spec)
+        refuse_other_training(network)
+        return threads.BlasThreads(network, spec.threads)
 
     def details(self, estimator: Any) -> FitDetails:
         fitted = estimator.estimator
@@ -60,7 +62,9 @@ def _explicit(spec: ModelSpec) -> Mapping[str, Any]:
     if spec.family == "svm":
         return {**_SVC, **spec.params}
     if spec.family == "rf":
-        return {**defaults.FOREST, **spec.params, "n_jobs": spec.threads}
+        forest = {**defaults.FOREST, **spec.params, "n_jobs": spec.threads}
+        _refuse_older_weights(forest)
+        return forest
     from gpubench.engines.neural.settings import read_settings
 
     layers, training = read_settings(spec.params)
@@ -74,3 +78,15 @@ def _explicit(spec: ModelSpec) -> Mapping[str, Any]:
         "n_iter_no_change": training.n_iter_no_change or training.max_iter,
     }
     return {name: value for name, value in params.items() if (name, value) not in _NEUTRAL.items()}
+
+
+def _refuse_older_weights(forest: Mapping[str, Any]) -> None:
+    import sklearn
+    from sklearn.utils.fixes import parse_version
+
+    weighted = forest["class_weight"] not in (None, "balanced_subsample")
+    if weighted and forest["bootstrap"] and parse_version(sklearn.__version__).release < (1, 9):
+        raise UnavailableError(
+            f"scikit-learn {sklearn.__version__} has no counterpart of class_weight with a "
+            "bootstrap: it draws rows by their weight, as our forest does, only from version 1.9"
+        )

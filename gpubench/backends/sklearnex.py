@@ -19,14 +19,16 @@ class SklearnexBackend(Backend):
         return "scikit-learn-intelex is not installed; add gpubench's `intel` extra (x86-64 only)"
 
     def make(self, spec: ModelSpec) -> Estimator:
-        from gpubench.backends.sklearnex_fallbacks import NotesFallbacks
+        from gpubench.backends.sklearnex_models import SklearnexForest, SklearnexSVC
 
         if spec.family == "svm":
             from sklearnex.svm import SVC as Model
         else:
             from sklearnex.ensemble import RandomForestClassifier as Model
         estimator = configured(self.name, Model(), spec)
-        return NotesFallbacks(estimator.set_params(n_jobs=spec.threads), spec.threads)
+        wrapper = SklearnexSVC if spec.family == "svm" else SklearnexForest
+        return wrapper(estimator.set_params(n_jobs=spec.threads), spec.threads)
 
     def details(self, estimator: Any) -> FitDetails:
-        return FitDetails(fallback=estimator.fallback, params=estimator.estimator.get_params())
+        params = {**estimator.estimator.get_params(), **estimator.translated}
+        return FitDetails(fallback=estimator.fallback, params=params)

@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 
 from gpubench.backends import cuml as adapter
 from gpubench.backends.base import ModelSpec
-from gpubench.errors import UnavailableError
+from gpubench.errors import InputError, UnavailableError
 from gpubench.recipes import RECIPES
 
 NAMES = np.array(["ant", "bee", "cat", "dog", "eel"])
@@ -29,16 +29,30 @@ class StandInSVC:
         self.svc = SVC(**arguments)
 
     def fit(self, x, y):
-        assert (x.dtype, y.dtype, y.min()) == (np.float32, np.int32, 0)
+        assert (y.dtype, y.min()) == (np.int32, 0)
+        self.dtype = x.dtype
         model = OneVsOneClassifier(self.svc).fit(x, y)
         self.predict, self.decision_function = model.predict, model.decision_function
         return self
 
 
-def stand_in_forest(split_criterion, n_bins, n_streams, output_type, max_samples, **arguments):
-    assert 0 < max_samples <= 1
-    draws = None if max_samples == 1.0 else max_samples  # a share of rows, not of their weight
-    return RandomForestClassifier(criterion=split_criterion, max_samples=draws, **arguments)
+class StandInForest:
+    """As cuML does, rounds its share of the rows, and counts each draw towards a leaf's size."""
+
+    def __init__(self, split_criterion, n_bins, n_streams, output_type, **arguments):
+        self.share, self.leaf = arguments.pop("max_samples"), arguments.pop("min_samples_leaf")
+        self.forest = RandomForestClassifier(criterion=split_criterion, **arguments)
+
+    def fit(self, x, y):
+        assert (x.dtype, y.dtype, y.min()) == (np.float32, np.int32, 0)
+        assert 0 < self.share <= 1
+        if self.forest.bootstrap:
+            draws = round(self.share * len(x))
+            least = min(0.5, (self.leaf - 0.25) / draws)
+            self.forest.set_params(max_samples=draws, min_weight_fraction_leaf=least)
+        else:
+            self.forest.set_params(min_samples_leaf=self.leaf)
+        return self.forest.fit(x, y)
 
 
 @pytest.fixture
@@ -54,7 +68,7 @@ def runtime(monkeypatch):
         ),
         "cuml": SimpleNamespace(),
         "cuml.svm": SimpleNamespace(SVC=StandInSVC),
-        "cuml.ensemble": SimpleNamespace(RandomForestClassifier=stand_in_forest),
+        "cuml.ensemble": SimpleNamespace(RandomForestClassifier=StandInForest),
     }
     for name, module in modules.items():
         monkeypatch.setitem(sys.modules, name, module)
@@ -105,11 +119,16 @@ def test_svc_is_always_one_against_one(runtime):
     [
         {},
         {"criterion": "log_loss", "max_depth": np.int64(3), "max_features": "log2"},
-        {"max_features": 5, "max_samples": 50, "min_samples_leaf": 0.02},
-        {"max_features": 0.3, "max_samples": 0.5},
+        {"max_features": 5, "max_samples": 50, "min_weight_fraction_leaf": 0.055},
+        {"max_features": 0.3, "max_samples": 0.499},
+        {"max_samples": 0.001},
+        {"bootstrap": False, "min_samples_leaf": 0.02, "min_samples_split": 30},
+        {"bootstrap": False, "min_samples_leaf": 3, "min_weight_fraction_leaf": 0.033},
+        {"class_weight": "balanced", "min_weight_fraction_leaf": 0.033},
         {"max_features": None, "class_weight": {"bee": 4.0}},
     ],
 )
+@pytest.mark.filterwarnings("ignore:Using the fractional value")
 def test_forest_is_given_the_settings_of_the_reference(runtime, params):
     x, y, unseen = table()
     expected = RandomForestClassifier(5, random_state=7, **params).fit(x, y).predict(unseen)
@@ -136,11 +155,33 @@ def test_feature_count_survives_truncation_in_float32(runtime, count, width):
         {"class_weight": "balanced_subsample"},
         {"ccp_alpha": 1},
         {"min_impurity_decrease": 0.01},
+        {"min_samples_leaf": 5},
+        {"min_samples_split": 0.1},
+        {"min_weight_fraction_leaf": 0.1, "class_weight": "balanced", "bootstrap": False},
     ],
 )
 def test_a_setting_that_cuml_lacks_is_refused_before_any_work(params):
     with pytest.raises(UnavailableError, match="cuML has no"):
         make("rf", **params)
+
+
+def test_an_iteration_limit_is_refused():
+    with pytest.raises(UnavailableError, match="cuML has no counterpart of max_iter=20"):
+        make("svm", max_iter=20)
+
+
+def test_a_sample_size_without_a_bootstrap_is_an_error_as_in_scikit_learn():
+    with pytest.raises(InputError, match="max_samples needs bootstrap=True"):
+        make("rf", bootstrap=False, max_samples=0.5)
+
+
+@pytest.mark.parametrize(
+    ("params", "dtype"),
+    [(RECIPES["svm"].params, np.float32), ({"C": 1e5}, np.float64), ({"tol": 1e-7}, np.float64)],
+)
+def test_svc_gets_float64_only_where_float32_cannot_meet_the_tolerance(runtime, params, dtype):
+    x, y, _ = table()
+    assert make("svm", **params).fit(x, y).model_.dtype == dtype
 
 
 @pytest.mark.parametrize("samples", [201, 1.5])

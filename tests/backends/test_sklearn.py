@@ -1,11 +1,13 @@
-import logging
-
 import numpy as np
 import pytest
+import sklearn
+from sklearn.datasets import load_digits
+from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 import gpubench
 from gpubench.backends import registry
+from gpubench.engines.neural.model import initial_network
 from gpubench.errors import UnavailableError
 from tests.harness.toys import blobs
 
@@ -49,11 +51,57 @@ def test_whatever_a_recipe_leaves_unsaid_is_the_same_as_in_our_estimator(family)
     assert {name: theirs[name] for name in shared} == {name: ours[name] for name in shared}
 
 
-def test_sklearnex_says_when_scikit_learn_did_its_work(capfd):
-    pytest.importorskip("sklearnex")
-    data, level = blobs(100), logging.getLogger("sklearnex").level
-    model = gpubench.make("rf", "sklearnex", criterion="entropy", n_estimators=2)
-    fallback = registry.get("sklearnex").details(model.fit(data.x_train, data.y_train)).fallback
-    assert fallback.startswith("fit ran in scikit-learn")
-    assert "entropy" in fallback
-    assert (capfd.readouterr().err, logging.getLogger("sklearnex").level) == ("", level)
+@pytest.mark.parametrize(
+    ("params", "reason"),
+    [
+        ({"solver": "adam", "epsilon": 1e-3}, "epsilon=0.001: .*bias correction"),
+        ({"n_iter_no_change": 5, "alpha": 0.1}, "n_iter_no_change with alpha=0.1: .*penalty"),
+    ],
+)
+def test_a_setting_that_its_network_reads_otherwise_is_refused(params, reason):
+    with pytest.raises(UnavailableError, match=reason):
+        gpubench.make("bp", "sklearn", **params)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"activation": "tanh", "hidden_layer_sizes": (9, 7), "batch_size": 50},
+        {"alpha": 3.0, "epsilon": 0.1},
+        {"momentum": 0.9},
+        {"momentum": 0.9, "nesterovs_momentum": False},
+        {"solver": "adam", "beta_1": 0.5, "beta_2": 0.8, "epsilon": 1e-7},
+        {"n_iter_no_change": 2, "tol": 10.0, "alpha": 1e-4},
+    ],
+    ids=str,
+)
+def test_from_the_same_start_its_network_learns_what_ours_does(monkeypatch, params):
+    x, y = load_digits(return_X_y=True)
+    x, y = (x[:301] / 16).astype(np.float32), y[:301]
+    params = {"max_iter": 6, "shuffle": False, **params}
+    ours = gpubench.make("bp", threads=1, **params).fit(x, y)
+    start = initial_network(ours._network.architecture, seed=0)
+    layers = zip(start.weights, start.biases, strict=True)
+    monkeypatch.setattr(MLPClassifier, "_init_coef", lambda *shape: next(layers))
+    theirs = gpubench.make("bp", "sklearn", threads=1, **params).fit(x, y).estimator
+    assert theirs.n_iter_ == ours.n_iter_
+    # Adam takes full steps even on gradients that are mere rounding.
+    tolerance = 0.02 if "solver" in params else 1e-5
+    assert np.abs(theirs.predict_proba(x) - ours.predict_proba(x)).max() < tolerance
+
+
+@pytest.mark.parametrize("activation", ["relu", "logistic", "tanh", "identity"])
+def test_its_network_starts_from_the_same_range_of_weights_as_ours(activation):
+    data, params = blobs(200), {"activation": activation, "max_iter": 1, "learning_rate_init": 1e-9}
+    ours = gpubench.make("bp", **params).fit(data.x_train, data.y_train)
+    theirs = gpubench.make("bp", "sklearn", **params).fit(data.x_train, data.y_train).estimator
+    for weights, expected in zip(theirs.coefs_, ours.coefs_, strict=True):
+        assert np.abs(weights).max() == pytest.approx(np.abs(expected).max(), rel=0.1)
+
+
+def test_an_older_forest_that_would_not_draw_rows_by_weight_is_refused(monkeypatch):
+    monkeypatch.setattr(sklearn, "__version__", "1.8.0")
+    with pytest.raises(UnavailableError, match=r"class_weight .* from version 1\.9"):
+        gpubench.make("rf", "sklearn", class_weight="balanced")
+    unsampled = gpubench.make("rf", "sklearn", class_weight="balanced", bootstrap=False)
+    assert unsampled.estimator.class_weight == "balanced"
