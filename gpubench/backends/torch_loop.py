@@ -24,6 +24,9 @@ class TorchClassifier:
 
     `build` runs under the seed. For a module that takes images, put `torch_modules.AsImages`
     in front of it.
+
+    With `fill_lone_row`, an epoch's last batch is filled up from the batch before if it would hold
+    one row, on which batch normalisation cannot train. Otherwise the batches are our engines'.
     """
 
     def __init__(
@@ -34,12 +37,14 @@ class TorchClassifier:
         device: str,
         seed: int,
         threads: int,
+        fill_lone_row: bool = False,
     ) -> None:
         self.build = build
         self.training = training
         self.device = device
         self.seed = seed
         self.threads = threads
+        self.fill_lone_row = fill_lone_row
 
     def fit(self, x: Array, y: Array) -> Self:
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -47,7 +52,9 @@ class TorchClassifier:
         with _threads(self.threads):
             torch.manual_seed(self.seed)
             self.module_ = self.build(x.shape[1], len(self.classes_)).to(self.device)
-            trainer = _EagerTrainer(self.module_, x, labels, self.training, self.device)
+            trainer = _EagerTrainer(
+                self.module_, x, labels, self.training, self.device, self.fill_lone_row
+            )
             self.history_ = train(trainer, len(x), self.training, self.seed, current_observer())
         self.n_iter_ = len(self.history_["loss"])
         return self
@@ -64,13 +71,21 @@ class TorchClassifier:
 
 class _EagerTrainer:
     def __init__(
-        self, module: nn.Module, x: Array, labels: Array, training: Training, device: str
+        self,
+        module: nn.Module,
+        x: Array,
+        labels: Array,
+        training: Training,
+        device: str,
+        fill_lone_row: bool,
     ) -> None:
         with current_observer().transfer():
             self._x = upload(x, device)
             self._labels = torch.as_tensor(labels, dtype=torch.int64, device=device)
         self._module, self._training, self._device = module, training, device
         self._optimizer = _optimizer(module, training)
+        self._fill_lone_row = fill_lone_row
+        self._last_batch = self._labels.new_empty(0)
         self._logits: list[torch.Tensor] = []
         self._targets: list[torch.Tensor] = []
 
@@ -79,7 +94,10 @@ class _EagerTrainer:
         order = torch.as_tensor(steps.rows, device=self._device)
         batches = order.split(self._training.batch_rows(len(self._x)))
         weights, biases = self._optimizer.param_groups
-        for rows, rate in zip(batches, steps.rates.tolist(), strict=True):
+        for batch, rate in zip(batches, steps.rates.tolist(), strict=True):
+            filled = self._fill_lone_row and len(batch) == 1
+            rows = torch.cat([self._last_batch[1:], batch]) if filled else batch
+            self._last_batch = batch
             weights["lr"] = biases["lr"] = rate
             weights["weight_decay"] = self._training.alpha / len(rows)
             targets = self._labels.index_select(0, rows)
@@ -87,6 +105,8 @@ class _EagerTrainer:
             self._optimizer.zero_grad()
             self._loss(logits, targets).backward()
             self._optimizer.step()
+            if filled:  # The other rows were scored in their own batch.
+                logits, targets = logits[-1:], targets[-1:]
             # Scored once an epoch, which keeps the history off the cost of a step.
             self._logits.append(logits.detach())
             self._targets.append(targets)
@@ -123,7 +143,9 @@ def _optimizer(module: nn.Module, training: Training) -> torch.optim.Optimizer:
 @torch.no_grad()
 def _classify(module: nn.Module, rows: torch.Tensor) -> Array:
     module.eval()
-    batches = rows.split(_PREDICT_ROWS[rows.device.type])
+    size = _PREDICT_ROWS[rows.device.type]
+    # A last single row joins the batch before it, since a module may normalise over its batch.
+    batches = rows.tensor_split(list(range(size, len(rows) - 1, size)))
     return torch.cat([module(batch).argmax(1) for batch in batches]).cpu().numpy()
 
 
