@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 import torch
 
+import gpubench.backends.sklearn_threads
+import gpubench.estimators.forest
 import gpubench.pytest_plugin.fixture  # noqa: F401 - pytester forgets what a session imports
 from gpubench import devices
 from gpubench.data.dataset import Dataset
@@ -198,6 +200,46 @@ def test_with_timing_disabled_each_case_runs_once_and_no_gate_passes(saved):
     saved("--benchmark-disable", "-k", "other").assert_outcomes(passed=1)
     assert WORLD["fits"] == 2  # The warm-up, and one trial.
     assert saved(*GATE, "--benchmark-disable").ret == 1
+
+
+def test_with_timing_disabled_a_gate_on_other_tests_is_left_alone(saved, pytester):
+    pytester.makepyfile(test_plain="def test_plain(benchmark): benchmark(int)")
+    assert saved(*GATE, "--benchmark-disable", "test_plain.py").ret == 0
+
+
+@pytest.mark.parametrize(("selection", "status"), [([], 1), (["-k", "plain"], 0)])
+def test_under_xdist_the_gate_fails_only_if_it_takes_in_our_tests(
+    saved, pytester, selection, status
+):
+    pytest.importorskip("xdist")
+    # The workers are other processes, which lack this one's pretend machine.
+    pytester.makepyfile(test_mine="def test_other(): pass\ndef test_plain(): pass")
+    assert pytester.runpytest_subprocess(*GATE, "-n1", "-m", "not slow", *selection).ret == status
+
+
+def test_a_back_end_that_lacks_a_setting_is_left_out_and_the_others_are_measured(session, pytester):
+    pytester.makepyfile(
+        test_mine=f"""
+        import pytest
+        from {__name__} import DATA
+
+        @pytest.mark.parametrize("backends", ["native,sklearn", "sklearn"])
+        def test_forest(estimator_benchmark, backends):
+            params = {{"rf.criterion": "gain_ratio", "rf.n_estimators": 2}}
+            (row,) = estimator_benchmark("rf", DATA, backends=backends, device="cpu", params=params)
+            assert row.case.backend == "native"
+        """
+    )
+    result = session()
+    result.assert_outcomes(passed=1, skipped=1)
+    result.stdout.fnmatch_lines(["*rf on sklearn was skipped: *criterion='gain_ratio'*"])
+
+
+def test_a_hidden_benchmark_fixture_is_named(session, pytester):
+    pytester.makeconftest("import pytest\n@pytest.fixture\ndef benchmark(): return 3")
+    result = session("-p", "no:benchmark", "-k", "other")
+    result.assert_outcomes(errors=1)
+    result.stdout.fnmatch_lines(["*needs pytest-benchmark's `benchmark` fixture*"])
 
 
 def test_a_wrong_case_fails_parity_within_a_call(session, monkeypatch):

@@ -1,7 +1,8 @@
 """The pytest plug-in: the `estimator_benchmark` fixture, its table and its gates.
 
-pytest loads this module in every project that has gpubench installed, so it imports the
-measuring code only once a test asks for the fixture.
+pytest loads this module in every project that has gpubench installed. So it imports the measuring
+code only once a test asks for the fixture, and does not take an option, hook or fixture for
+pytest-benchmark's by its name: a project may have turned that off, and have its own.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from gpubench.pytest_plugin.baselines import Baselines
+from gpubench.pytest_plugin.baselines import Baselines, benchmark_session
 
 if TYPE_CHECKING:
     from gpubench.pytest_plugin.fixture import EstimatorBenchmark
@@ -27,21 +28,45 @@ _BASELINES = pytest.StashKey[Baselines]()
 _FAILURES = pytest.StashKey[list[str]]()
 
 
-@pytest.fixture
-def estimator_benchmark(benchmark: Any, request: pytest.FixtureRequest) -> EstimatorBenchmark:
-    """Time a classifier's fit and predict, and record its accuracy. Called as `gpubench.run` is."""
-    from gpubench.pytest_plugin.fixture import EstimatorBenchmark
-    from gpubench.pytest_plugin.ledger import Ledger
+class _Fixtures:
+    @pytest.fixture
+    def estimator_benchmark(
+        self, benchmark: Any, request: pytest.FixtureRequest
+    ) -> EstimatorBenchmark:
+        """Time a classifier's fit and predict, and record its accuracy, as `gpubench.run` does."""
+        from pytest_benchmark.fixture import BenchmarkFixture
 
-    ledger = request.config.stash.setdefault(_LEDGER, Ledger())
-    return EstimatorBenchmark(benchmark, request.node, ledger)
+        from gpubench.pytest_plugin.fixture import EstimatorBenchmark
+        from gpubench.pytest_plugin.ledger import Ledger
+
+        if not isinstance(benchmark, BenchmarkFixture):
+            pytest.fail(
+                "estimator_benchmark needs pytest-benchmark's `benchmark` fixture, which another "
+                "fixture or parameter of that name hides here. Rename that one.",
+                pytrace=False,
+            )
+        config = request.config
+        if _LEDGER not in config.stash:
+            config.stash[_LEDGER] = Ledger()
+            config.pluginmanager.register(config.stash[_LEDGER])
+        return EstimatorBenchmark(benchmark, request.node, config.stash[_LEDGER])
+
+
+def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
+    # Called as this module loads. The fixture of a conftest or a later plug-in overrides ours, but
+    # ours would override that of an earlier plug-in, such as one named with `-p`.
+    if not any(
+        hasattr(plugin, "estimator_benchmark") and not name.endswith("conftest.py")
+        for name, plugin in pluginmanager.list_name_plugin()
+    ):
+        pluginmanager.register(_Fixtures())
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
-    if config.getoption("benchmark_compare", None):
-        config.stash[_BASELINES] = Baselines(config)
-        config.pluginmanager.register(config.stash[_BASELINES])
+    if benchmark_session(config) and (baselines := Baselines(config)).entries:
+        config.stash[_BASELINES] = baselines
+        config.pluginmanager.register(baselines)
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
@@ -73,9 +98,3 @@ def pytest_terminal_summary(
             terminalreporter.section("gpubench: the comparison failed", red=True)
             for failure in failures:
                 terminalreporter.line(failure, red=True)
-
-
-@pytest.hookimpl(optionalhook=True)
-def pytest_benchmark_update_json(config: pytest.Config, output_json: dict[str, Any]) -> None:
-    if ledger := config.stash.get(_LEDGER, None):
-        output_json["gpubench"] = ledger.environment

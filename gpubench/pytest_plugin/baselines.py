@@ -4,6 +4,7 @@ pytest-benchmark passes over a baseline that nothing matches, so a GPU that has 
 would pass its gate.
 """
 
+import sys
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,25 +18,33 @@ TEST_ID = "gpubench_test"
 """The key of `extra_info` that marks our entries, and names the test that made them."""
 
 
+def benchmark_session(config: pytest.Config) -> Any:
+    """pytest-benchmark's own state, or None where that plug-in is off or has been replaced."""
+    found = config.pluginmanager.get_plugin("pytest-benchmark")
+    module = sys.modules.get("pytest_benchmark.session")
+    return found if module and isinstance(found, module.BenchmarkSession) else None
+
+
 class Baselines:
     """Also a plug-in, which hears what is collected and what is deselected."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._benchmarks = config._benchmarksession  # type: ignore[attr-defined]
+        self._benchmarks = benchmark_session(config)
         self.entries: list[Entry] = [
             entry
             for saved in self._benchmarks.compared_mapping.values()
             for entry in saved.values()
-            if TEST_ID in entry.get("extra_info", {})
+            if TEST_ID in (entry.get("extra_info") or ())
         ]
         self._collected: set[str] = set()
         self._deselected: set[str] = set()
+        self._distributed: set[str] = set()
 
     @property
     def gating(self) -> bool:
         meant_to_run = not (self._benchmarks.skip or self._config.getoption("collectonly"))
-        return bool(self._benchmarks.compare_fail and self.entries and meant_to_run)
+        return bool(self._benchmarks.compare_fail and meant_to_run)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._collected.add(report.nodeid)
@@ -43,17 +52,23 @@ class Baselines:
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
         self._deselected.update(item.nodeid for item in items)
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        """Under xdist only the workers collect, and this is all that they tell."""
+        self._distributed.update(ids)
+        self._collected.update(test.partition("::")[0] for test in ids)
+
     def unmatched(self, session: pytest.Session, measured: Collection[str]) -> list[str]:
         """A line for each selected baseline whose name is not among those `measured`."""
-        if self._benchmarks.disabled:
-            return ["Nothing was timed, under xdist or --benchmark-disable, so nothing can pass."]
-        selected = {item.nodeid for item in session.items}
+        selected = {item.nodeid for item in session.items} | self._distributed
         missing = dict.fromkeys(
             entry["fullname"]
             for entry in self.entries
             if entry["fullname"] not in measured
             and self._is_selected(entry["extra_info"][TEST_ID], selected)
         )
+        if missing and self._benchmarks.disabled:
+            return ["Nothing was timed, under xdist or --benchmark-disable, so nothing can pass."]
         return [f"{name} is in the baseline, but was not measured." for name in missing]
 
     def _is_selected(self, test: str, selected: Collection[str]) -> bool:

@@ -12,12 +12,13 @@ from typing import Any
 import pytest
 
 from gpubench.arrays import read_only
+from gpubench.backends.base import ModelSpec
 from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError, UnavailableError
 from gpubench.harness import plan, request, session, staging
 from gpubench.harness.bench import Bench, Measured
 from gpubench.harness.clock import Clock
-from gpubench.harness.jobs import Group, Method, pending_groups
+from gpubench.harness.jobs import Group, Job, Method, pending_groups
 from gpubench.harness.meters import CpuDisturbance
 from gpubench.harness.scheduler import interleaved
 from gpubench.pytest_plugin.ledger import Ledger
@@ -83,7 +84,14 @@ class EstimatorBenchmark:
         with request.site(None) as here:
             planned = request.prepare(asked, here)
         plan.require_work(planned.jobs)
-        jobs = [job for job in planned.jobs if not job.skip]
+        jobs = [_tried(job) for job in planned.jobs if not job.skip]
+        plan.require_work(jobs)
+        self._ledger.skips += [
+            f"{job.case.model} on {job.case.backend} was skipped: {job.skip}"
+            for job in jobs
+            if job.skip
+        ]
+        jobs = [job for job in jobs if not job.skip]
         method = asked.method if self._benchmark.enabled else replace(asked.method, repeats=1)
         groups = pending_groups(jobs, method.repeats)
         try:
@@ -122,6 +130,16 @@ class EstimatorBenchmark:
         """`case`, with the test's own parameters in front unless it repeats them."""
         own = self._benchmark.param
         return case if own is None or case.startswith(f"{own}-") else f"{own}-{case}"
+
+
+def _tried(job: Job) -> Job:
+    """`job`, skipped if its library lacks one of its settings. The test's other cases still run."""
+    case = job.case
+    try:
+        job.backend.make(ModelSpec(case.family, case.params, case.device, case.seed, case.threads))
+    except UnavailableError as error:
+        return replace(job, skip=str(error))
+    return job
 
 
 def _trials(group: Group, data: Dataset, method: Method) -> Iterator[Trial]:

@@ -34,11 +34,18 @@ class _Case:
 
 
 class Ledger:
+    """Also a plug-in, which adds the environment to pytest-benchmark's files."""
+
     def __init__(self) -> None:
         self._names: set[str] = set()
         self._cases: dict[str, _Case] = {}
         """By the full name of the fit's entry, which stands for both of a case's entries."""
         self.environment: dict[str, Any] = {"versions": {}}
+        self.skips: list[str] = []
+        """Why cases were left out of tests that measured others."""
+
+    def pytest_benchmark_update_json(self, output_json: dict[str, Any]) -> None:
+        output_json["gpubench"] = self.environment
 
     @property
     def names(self) -> Collection[str]:
@@ -99,6 +106,7 @@ class Ledger:
                 if case.row.fallback
             ),
         )
+        print_notes(console, self.skips)
         stream.seek(0)
         return stream.read()
 
