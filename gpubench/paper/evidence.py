@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 
 from gpubench.protocol import Array
-from gpubench.results.statistics import accuracy_gain, unpaired_ratio, wilson
+from gpubench.results.parity import gain_in_points
+from gpubench.results.statistics import accuracy_gain, mean_accuracy, unpaired_ratio
 from gpubench.results.summary import Row
 
 Outcome = Literal["holds", "does not hold", "not enough evidence"]
@@ -47,18 +48,18 @@ def all_of(outcomes: Iterable[Outcome]) -> Outcome:
 
 def more_accurate(first: Row, second: Row, truth: Array) -> Answer:
     gain, low, high = accuracy_gain(first.predictions, second.predictions, truth)
-    return Answer(_above(0, low, high), _points(gain, low, high))
+    return Answer(_above(0, low, high), gain_in_points(gain, low, high))
 
 
 def overfits(row: Row, truth: Array) -> Answer:
     """Both accuracies are of the first seed's model. Only the one on the test rows is a sample."""
     train = row.trials[0].train_accuracy
-    test = wilson(float(np.mean(row.predictions[0] == truth)), len(truth))
+    test = mean_accuracy(row.predictions[:1], truth)
     if train is None or test.interval is None:
         return Answer(UNDECIDED, "the training accuracy was not scored")
     low, high = train - test.interval[1], train - test.interval[0]
-    gap = _points(train - test.value, low, high)
-    return Answer(_above(OVERFIT_GAP, low, high), f"train minus test is {gap}")
+    gap = gain_in_points(train - test.value, low, high)
+    return Answer(_above(OVERFIT_GAP, low, high), f"train minus test is {gap} on one seed")
 
 
 def slower(first: Row, second: Row, step: Literal["fit", "predict"]) -> Answer:
@@ -118,7 +119,3 @@ def _above(threshold: float, low: float, high: float) -> Outcome:
 
 def _digits(value: float) -> str:
     return np.format_float_positional(value, precision=3, fractional=False, trim="-")
-
-
-def _points(value: float, low: float, high: float) -> str:
-    return f"{100 * value:+.2f} points ({100 * low:+.2f} to {100 * high:+.2f})"

@@ -88,8 +88,8 @@ def _notes(lines: Sequence[Line], verdicts: Sequence[Verdict], quick: bool) -> l
         notes.append(
             f"With fewer than {MIN_REPEATS} seeds, a time has no interval, and counts as longer "
             f"only from {evidence.DECISIVE_RATIO}x and {evidence.DECISIVE_SECONDS * 1000:.0f} ms "
-            "more. One seed also leaves the luck of the seed out of an accuracy's interval. "
-            "--full adds seeds."
+            "more. One seed also leaves the luck of the seed out of an accuracy's interval, and "
+            "two make it wide. --full adds seeds."
         )
     about_speed = [verdict for verdict in verdicts if verdict.claim.about_speed]
     scope = "The paper's speed claims (3 and 4) are about ordinary libraries"

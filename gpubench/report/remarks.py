@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from gpubench.report import text
 from gpubench.results.summary import Row
 
+ONE_SEED = "With one repeat, an accuracy's interval leaves out the luck of the seed."
+
 
 def remarks(row: Row) -> Iterable[str]:
     if row.status != "ok":

@@ -1,12 +1,13 @@
 """A run as tables for the terminal. They fit 80 columns and need only ASCII."""
 
+import math
 from collections.abc import Sequence
 from operator import attrgetter
 
 from rich.console import Console
 
 from gpubench.report import text
-from gpubench.report.remarks import remarks
+from gpubench.report.remarks import ONE_SEED, remarks
 from gpubench.report.terminal import print_line, print_notes, print_table
 from gpubench.results.parity import Parity
 from gpubench.results.statistics import MIN_REPEATS, Estimate, mcnemar
@@ -47,6 +48,8 @@ def _print_results(rows: Sequence[Row], console: Console) -> None:
         print_line(console, "Times are warm medians; +/- reaches the far end of the 95% interval.")
     if counts and min(counts) < MIN_REPEATS:
         print_line(console, f"Too few repeats for intervals on times: they need {MIN_REPEATS}.")
+    if 1 in counts:
+        print_line(console, ONE_SEED)
 
 
 def _lead(rows: Sequence[Row]) -> str | None:
@@ -71,10 +74,11 @@ def _result_cells(row: Row) -> list[str]:
     accuracy = row.test_accuracy
     if row.status != "ok" or not accuracy or not accuracy.interval:
         return ["", text.status(row.status), "", "", "", ""]
-    low, high = accuracy.interval
+    # The bounds get one decimal. Rounded inwards, a narrow interval would lose its own value.
+    low, high = math.floor(1000 * accuracy.interval[0]), math.ceil(1000 * accuracy.interval[1])
     return [
         text.bare_percent(row.train_accuracy),
-        f"{100 * accuracy.value:.2f} ({100 * low:.1f}-{100 * high:.1f})",
+        f"{100 * accuracy.value:.2f} ({low / 10:.1f}-{high / 10:.1f})",
         *time_cells(row.fit_seconds),
         *time_cells(row.predict_seconds),
     ]

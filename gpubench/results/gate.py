@@ -15,7 +15,7 @@ from gpubench.protocol import Array
 from gpubench.results.measures import Measures
 from gpubench.results.parity import MAX_LOSS
 from gpubench.results.schema import SHARED_CPU, SHARED_GPU
-from gpubench.results.statistics import Estimate, accuracy_gain, spread, unpaired_ratio
+from gpubench.results.statistics import Estimate, accuracy_gain, spread, unpaired_ratio, welch_ratio
 
 FALSE_ALARMS = 0.02
 """How often a whole comparison may trip by chance. Its tests share this equally."""
@@ -117,8 +117,8 @@ def judge_times(old: Timing, new: Timing, limits: Limits, n_cases: int) -> TimeC
         # The first test asks whether this run was past the threshold. The second asks whether
         # drift, and the luck of so many tests, could explain that with nothing changed.
         steady = _without_stall(slow.seconds, drift), _without_stall(fast.seconds, drift)
-        within = unpaired_ratio(*steady, confidence=0.90).interval
-        across = unpaired_ratio(*steady, confidence_per_test(n_cases), drift).interval
+        within = welch_ratio(*steady, confidence=0.90).interval
+        across = welch_ratio(*steady, confidence_per_test(n_cases), drift).interval
         if within and across and within[0] > 1 + limits.threshold and across[0] > 1:
             return ""
         return "scatter and drift could explain that: run both again with more repeats"

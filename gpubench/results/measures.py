@@ -9,7 +9,7 @@ import numpy as np
 
 from gpubench.protocol import Array
 from gpubench.results.schema import Case, DataInfo, Status, Trial
-from gpubench.results.statistics import Estimate, median_time, row_weights, spread, wilson
+from gpubench.results.statistics import Estimate, mean_accuracy, median_time, row_weights, spread
 
 NOISY_SPREAD = 0.10
 NOISY_SECONDS = 0.005
@@ -34,7 +34,7 @@ class Measures:
     """The test accuracy of always answering the commonest training class."""
     train_accuracy: float | None
     test_accuracy: Estimate | None
-    """The mean over the repeats, with Wilson's interval."""
+    """The mean over the repeats, with an interval over the test rows and the seeds."""
     balanced_accuracy: float | None
     fit_seconds: Estimate | None
     predict_seconds: Estimate | None
@@ -94,8 +94,9 @@ def measure(trials: Sequence[Trial], data: DataInfo) -> Measures:
     telling = next((trial for trial in ordered if trial.status != "ok"), ordered[0])
     fits = _times(trial.fit_seconds for trial in done)
     predicts = _times(trial.predict_seconds for trial in done)
-    hits = [labels == data.y_test for labels in _measured(trial.predictions for trial in done)]
-    n_test, by_class = len(data.y_test), row_weights(data.y_test, balanced=True)
+    predictions = _measured(trial.predictions for trial in done)
+    hits = [labels == data.y_test for labels in predictions]
+    by_class = row_weights(data.y_test, balanced=True)
     disturbances = dict.fromkeys(cause for trial in done for cause in trial.noise)
     return Measures(
         case=telling.case,
@@ -105,7 +106,7 @@ def measure(trials: Sequence[Trial], data: DataInfo) -> Measures:
         truth=data.y_test,
         majority_accuracy=float(np.mean(data.y_test == data.majority_class)),
         train_accuracy=_first(trial.train_accuracy for trial in done),
-        test_accuracy=wilson(float(np.mean(hits)), n_test) if hits else None,
+        test_accuracy=mean_accuracy(predictions, data.y_test) if hits else None,
         balanced_accuracy=fmean(np.average(hit, weights=by_class) for hit in hits)
         if hits
         else None,

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from gpubench.protocol import Array
-from gpubench.results.statistics import MIN_REPEATS, accuracy_gain, row_weights
+from gpubench.results.statistics import accuracy_gain, row_weights
 
 Verdict = Literal["reference", "pass", "fail", "unchecked"]
 
@@ -51,29 +51,26 @@ def judge_accuracy(
     """
     if all(map(np.array_equal, predictions, reference)):
         return "pass", "the predictions are identical"
+    one_seed = min(len(predictions), len(reference)) == 1
     judged: list[tuple[Verdict, str]] = []
     for name, balanced in (("accuracy", False), ("balanced accuracy", True)):
         gain, low, high = accuracy_gain(predictions, reference, truth, balanced)
-        if not averaged and min(len(predictions), len(reference)) < MIN_REPEATS:
-            luck = _luck(predictions, reference, truth, balanced)
-            high = gain + math.hypot(high - gain, luck)
+        if one_seed and not averaged:
+            luck = _luck(predictions[0], reference[0], truth, balanced)
+            high = min(gain + math.hypot(high - gain, luck), 1.0)
         verdict: Verdict = (
             "fail" if high < -MAX_LOSS else "unchecked" if low < -MAX_LOSS else "pass"
         )
-        judged.append((verdict, _describe(name, gain, low, high)))
+        evidence = f"{name} {gain_in_points(gain, low, high)}"
+        judged.append((verdict, f"{evidence} on one seed" if one_seed else evidence))
     return min(judged, key=lambda outcome: ("fail", "unchecked", "pass").index(outcome[0]))
 
 
-def _luck(
-    predictions: Sequence[Array], reference: Sequence[Array], truth: Array, balanced: bool
-) -> float:
-    """The loss that unlucky seeds could explain, where they are too few to show their scatter."""
-    disputed = [
-        np.sum(row_weights(truth, balanced)[(ours == truth) != (theirs == truth)])
-        for ours, theirs in zip(predictions, reference, strict=False)
-    ]
-    return SEED_LUCK * float(np.mean(disputed)) / math.sqrt(len(disputed))
+def _luck(ours: Array, theirs: Array, truth: Array, balanced: bool) -> float:
+    """The loss that an unlucky seed could explain, where one seed cannot show their scatter."""
+    disputed = (ours == truth) != (theirs == truth)
+    return SEED_LUCK * float(np.sum(row_weights(truth, balanced)[disputed]))
 
 
-def _describe(name: str, gain: float, low: float, high: float) -> str:
-    return f"{name} {100 * gain:+.2f} points ({100 * low:+.2f} to {100 * high:+.2f})"
+def gain_in_points(gain: float, low: float, high: float) -> str:
+    return f"{100 * gain:+.2f} points ({100 * low:+.2f} to {100 * high:+.2f})"

@@ -27,9 +27,9 @@ def test_a_full_run_fits_80_ascii_columns_with_no_figure_split():
         trials(svm("sklearnex"), (20, 21, 20), **costs),
         trials(svm("native", "cuda"), (2, 2.1, 2.05), energy_joules=55.0, **costs),
     )
-    assert "sklearn/cpu 100.00 97.00 (96.6-97.3) 205 s 6% 20.5 s 6%" in lines
-    assert "sklearnex/cpu sklearn/cpu 10.2x (9.73-10.4) 10.2x (9.73-10.4) pass" in lines
-    assert "native/cuda sklearnex/cpu 9.76x (9.57-10.3) 9.76x (9.57-10.3) pass" in lines
+    assert "sklearn/cpu 100.00 97.00 (96.6-97.4) 205 s 8% 20.5 s 8%" in lines
+    assert "sklearnex/cpu sklearn/cpu 10.2x (9.73-10.5) 10.2x (9.73-10.5) pass" in lines
+    assert "native/cuda sklearnex/cpu 9.76x (9.52-10.3) 9.76x (9.52-10.3) pass" in lines
     assert "svm-reconstructed native/cuda 400 MB 55.0 J" in lines
     assert "Always answering the majority class scores 10.00%." in lines
     assert not any("peak GPU" in line for line in lines)
@@ -44,6 +44,7 @@ def test_a_wrong_case_shows_no_speedup_and_an_undecided_one_its_label():
     assert "rf wrong/cpu sklearn/cpu - - FAIL" in lines
     assert "rf close/cpu sklearn/cpu 2.00x 2.00x unchecked" in lines
     assert "Too few repeats for intervals on times: they need 3." in lines
+    assert "With one repeat, an accuracy's interval leaves out the luck of the seed." in lines
 
 
 def test_users_text_is_never_markup_or_a_control_sequence():

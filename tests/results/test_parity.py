@@ -64,3 +64,11 @@ def test_with_one_seed_a_network_fails_only_past_what_luck_explains():
     unlucky, damaged = wrong_on(slice(200, 850)), wrong_on(slice(650))  # Both 1.5 points behind.
     assert judge_accuracy([unlucky], reference, TRUTH)[0] == "unchecked"
     assert judge_accuracy([damaged], reference, TRUTH)[0] == "fail"
+
+
+@pytest.mark.parametrize("seeds", [1, 2])
+def test_a_plain_loss_fails_on_few_seeds_and_one_seed_is_named(seeds):
+    rng = np.random.default_rng(0)
+    ours, theirs = seeded_predictions(rng, seeds, 0.13), seeded_predictions(rng, seeds)
+    verdict, evidence = judge_accuracy(ours, theirs, TRUTH)
+    assert (verdict, evidence.endswith("on one seed")) == ("fail", seeds == 1)

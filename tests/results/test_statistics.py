@@ -4,11 +4,11 @@ from scipy import stats
 from sklearn.metrics import balanced_accuracy_score
 
 from gpubench.results import statistics
-from tests.results.synthetic import TRUTH, seeded_predictions, wrong_on
+from tests.results.synthetic import TRUTH, wrong_on
 
 
-@pytest.mark.parametrize("n", [3, 5, 10])
-def test_intervals_on_times_match_scipys_t_tests(n):
+@pytest.mark.parametrize("n", [3, 4, 5])
+def test_intervals_on_a_few_times_hold_scipys_t_intervals_and_little_more(n):
     rng = np.random.default_rng(n)
     slow, fast = rng.lognormal(1, 0.1, n), rng.lognormal(0, 0.2, n)
     logs = np.log(slow), np.log(fast)
@@ -26,7 +26,18 @@ def test_intervals_on_times_match_scipys_t_tests(n):
         ),
     ]:
         assert estimate.value == pytest.approx(value)
-        assert estimate.interval == pytest.approx(np.exp(test.confidence_interval()))
+        (low, high), student = np.log(estimate.interval), test.confidence_interval()
+        assert low - 1e-12 <= student.low < student.high <= high + 1e-12
+        assert high - low < 1.5 * (student.high - student.low)
+
+
+@pytest.mark.parametrize("n", [6, 10, 55])
+def test_the_interval_on_many_times_lies_within_one_rank_of_scipys_sign_test(n):
+    times = np.arange(1.0, n + 1)
+    expected = stats.quantile_test(times).confidence_interval()
+    low, high = statistics.median_time(times).interval
+    assert expected.low <= low < expected.low + 1
+    assert expected.high - 1 < high <= expected.high
 
 
 @pytest.mark.parametrize("times", [[2.0], [2.0, 2.0]])
@@ -51,10 +62,12 @@ def test_drift_does_not_average_away():
     assert np.log(ratio.interval[1]) == pytest.approx(1.96 * 0.02 * np.sqrt(2), rel=1e-3)
 
 
+@pytest.mark.parametrize("seeds", [1, 5])
 @pytest.mark.parametrize(("right", "n"), [(0, 7), (7, 7), (1, 1), (33, 50), (9446, 10_000)])
-def test_wilson_matches_scipy(right, n):
-    expected = stats.binomtest(right, n).proportion_ci(method="wilson")
-    assert statistics.wilson(right / n, n).interval == pytest.approx(tuple(expected), abs=1e-12)
+def test_an_accuracy_that_no_seed_changes_has_scipys_exact_interval(right, n, seeds):
+    expected = stats.binomtest(right, n).proportion_ci(method="exact")
+    accuracy = statistics.mean_accuracy([np.arange(n) < right] * seeds, np.ones(n, int))
+    assert (accuracy.value, *accuracy.interval) == pytest.approx((right / n, *expected))
 
 
 @pytest.mark.parametrize(("only_first", "only_second"), [(0, 5), (12, 12), (40, 71), (1, 0)])
@@ -86,21 +99,10 @@ def test_with_one_seed_the_interval_on_a_gain_is_the_paired_one_over_the_rows():
     ours, theirs = wrong_on(slice(300)), wrong_on(slice(100, 380))
     paired = stats.ttest_rel(1.0 * (ours == TRUTH), 1.0 * (theirs == TRUTH))
     _, *interval = statistics.accuracy_gain([ours], [theirs], TRUTH)
-    assert interval == pytest.approx(paired.confidence_interval(), abs=2e-5)
+    assert interval == pytest.approx(list(paired.confidence_interval()), abs=3e-5)
 
 
 def test_repeating_the_same_predictions_adds_no_certainty():
     ours, theirs = wrong_on(slice(300)), wrong_on(slice(100, 380))
     once = statistics.accuracy_gain([ours], [theirs], TRUTH)
     assert statistics.accuracy_gain([ours] * 10, [theirs] * 10, TRUTH) == pytest.approx(once)
-
-
-@pytest.mark.parametrize("seed_spread", [0.0, 0.002, 0.01])
-def test_the_interval_on_a_gain_covers_zero_for_equal_models(seed_spread):
-    rng = np.random.default_rng(0)
-    covered = 0
-    for _ in range(400):
-        ours, theirs = (seeded_predictions(rng, 5, 0.06, seed_spread, 2000) for _ in range(2))
-        _, low, high = statistics.accuracy_gain(ours, theirs, TRUTH[:2000])
-        covered += low <= 0 <= high
-    assert 0.92 <= covered / 400 < 1

@@ -7,7 +7,7 @@ from gpubench.report import text
 from gpubench.report.charts import Chart, Ratio, RatioChart
 from gpubench.report.document import Block, Facts, Figures, Text
 from gpubench.report.merge import Finished, Run, at_full_size, finished, results
-from gpubench.report.remarks import remarks
+from gpubench.report.remarks import ONE_SEED, remarks
 from gpubench.report.sections import columns
 from gpubench.results.exports import Cell, Column
 from gpubench.results.statistics import MIN_REPEATS
@@ -42,6 +42,8 @@ def all_cases(runs: Sequence[Run]) -> list[Block]:
         "Times are warm medians, from host arrays to host results. Intervals are at 95%; those "
         f"of times need {MIN_REPEATS} trials."
     )
+    if any(len(case.row.trials) == 1 for case in cases):
+        note += f" {ONE_SEED}"
     if len(cases) > _SHORT_TABLE:
         cases.sort(key=lambda case: (-case.accuracy, case.fit_seconds))
         note += f" {len(cases):,} cases, the most accurate first; the table scrolls."

@@ -83,7 +83,8 @@ def _lead(best: Finished, cases: Sequence[Finished]) -> str:
     second = max(rivals, key=attrgetter("accuracy"))
     lead = more_accurate(best.row, second.row, best.run.record.info.data.y_test)
     doubt = "" if lead.outcome == HOLDS else ", which may be chance"
-    return f"{fit} Its lead over {second.model} is {lead.evidence}{doubt}."
+    scope = " on one seed" if min(len(best.row.trials), len(second.row.trials)) == 1 else ""
+    return f"{fit} Its lead over {second.model} is {lead.evidence}{scope}{doubt}."
 
 
 def trade_off(runs: Sequence[Run]) -> list[Block]:
