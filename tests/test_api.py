@@ -122,6 +122,11 @@ def test_our_engines_run_beside_their_references_with_nothing_compiled_in_a_tria
     assert network.library_params["random_state"] == 0
 
 
+def test_a_run_announces_the_rows_that_it_will_train_on(capsys):
+    gpubench.run("rf", data="synthetic:8000x5x2", train_sizes=3500, device="cpu", dry_run=True)
+    assert ": 3,500 (of 8,000) training and 2,000 test rows, " in capsys.readouterr().err
+
+
 def test_make_changes_a_recipe_and_says_what_a_back_end_lacks():
     model = gpubench.make("svm", C=3, class_weight={"ant": 2}, threads=1, seed=4)
     assert (model.C, model.gamma, model.n_jobs, model.random_state) == (3, "auto", 1, 4)

@@ -17,12 +17,13 @@ from gpubench.harness import plan, session
 from gpubench.harness.jobs import Job, Method
 from gpubench.harness.request import Planned
 from gpubench.harness.scheduler import Executor, run_locally
+from gpubench.report.data_notes import data_notes, planned_sizes
 from gpubench.report.merge import json_rows, merge
 from gpubench.report.study_terminal import print_run
 from gpubench.report.terminal import print_line
 from gpubench.results import store
 from gpubench.results.benchmark_json import write_benchmark_json
-from gpubench.results.schema import Record, Trial
+from gpubench.results.schema import Record, RunInfo, Trial
 from gpubench.results.summary import Row, has_failures, summarize
 
 Folder = str | os.PathLike[str]
@@ -90,7 +91,7 @@ def execute(
     console = Console(stderr=True, quiet=quiet, soft_wrap=True)
     with store.writing(folder, resume=resume) as writer, _keeping(folder, named=out is not None):
         groups = session.begin(writer, info, jobs, method.repeats)
-        _announce(notices, data, console)
+        _announce(notices, info, console)
         session.carry_out(groups, data, method, executor, writer, quiet)
         record = store.read(folder)
         _derive(record, data)
@@ -101,13 +102,13 @@ def execute(
 def list_cases(planned: Planned, method: Method, command: str, quiet: bool) -> Results:
     """A dry run: each case is a skipped row, and nothing is written."""
     plan.require_work(planned.jobs)
-    _announce(planned.notices, planned.data, Console(stderr=True, quiet=quiet, soft_wrap=True))
     info = session.describe(planned.jobs, planned.data, method, command)
+    _announce(planned.notices, info, Console(stderr=True, quiet=quiet, soft_wrap=True))
     return Results(Path(), info, [Trial(job.case, 0, "skipped", job.skip) for job in planned.jobs])
 
 
-def _announce(notices: Sequence[str | None], data: Dataset, console: Console) -> None:
-    for line in filter(None, (*notices, *data.notes)):
+def _announce(notices: Sequence[str | None], info: RunInfo, console: Console) -> None:
+    for line in filter(None, (*notices, *data_notes(info, planned_sizes(info)))):
         print_line(console, line)
 
 

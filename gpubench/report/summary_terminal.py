@@ -29,8 +29,7 @@ def print_summary(rows: Sequence[Row], console: Console) -> None:
 
 def _print_results(rows: Sequence[Row], console: Console) -> None:
     first = rows[0]
-    sizes = sorted({row.case.n_train for row in rows})
-    span = f"{sizes[0]:,}" if len(sizes) == 1 else f"{sizes[0]:,} to {sizes[-1]:,}"
+    span = text.span([row.case.n_train for row in rows])
     print_table(
         console,
         f"{first.case.dataset}: {span} training rows, {first.n_test:,} test rows",

@@ -1,5 +1,7 @@
 """Figures and users' names as short text, the same in every table."""
 
+from collections.abc import Collection
+
 ABSENT = "-"
 NOT_REACHED = "not reached"
 
@@ -33,6 +35,11 @@ def percent(fraction: float | None) -> str:
 def bare_percent(fraction: float | None) -> str:
     """For a column whose heading gives the unit."""
     return percent(fraction).removesuffix("%")
+
+
+def span(counts: Collection[int]) -> str:
+    """The least to the greatest, or the one count that they all are."""
+    return " to ".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
 
 
 def status(name: str) -> str:

@@ -65,7 +65,7 @@ def large_sweep(folder):
             details = {"history": history, "peak_host_bytes": 500_000_000}
             cases.append(synthetic.trials(case, fits, predictions=[predicted] * 3, **details))
     record = synthetic.record(*cases, folder=folder, truth=truth)
-    return _with_data(record, classes=[f"class number {index}" for index in range(100)])
+    return with_data(record, classes=[f"class number {index}" for index in range(100)])
 
 
 def awkward_names(folder):
@@ -78,8 +78,8 @@ def awkward_names(folder):
         cpu=AWKWARD,
     )
     record = replace(record, info=replace(record.info, command=AWKWARD))
-    return _with_data(record, name=AWKWARD, classes=[f"{AWKWARD}{index}" for index in range(10)])
+    return with_data(record, name=AWKWARD, classes=[f"{AWKWARD}{index}" for index in range(10)])
 
 
-def _with_data(record, **changes):
+def with_data(record, **changes):
     return replace(record, info=replace(record.info, data=replace(record.info.data, **changes)))

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+import gpubench
 from gpubench.report import sections
 from gpubench.report.document import Cards, Errors, Figures, Listing
 from gpubench.report.merge import finished, merge
@@ -79,6 +80,35 @@ def test_table_1_itself_says_when_it_is_of_a_subset(quick, shown):
 def test_only_sections_with_data_are_shown():
     titles = [section.title for section in parts(record(scoring("rf", 300, 1.0)))[0].sections]
     assert titles == ["The answer", "All cases", "Mistakes", "Environment"]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "head"),
+    [
+        ([[500]], "500 training"),
+        ([[350]], "350 (of 500) training"),
+        ([[100, 500]], "100 to 500 training"),
+        ([[100], [350]], "100 to 350 (of 500) training"),
+    ],
+)
+@pytest.mark.parametrize("loaded", [True, False])
+def test_the_head_and_the_table_give_the_rows_that_were_trained_on(sizes, head, loaded):
+    notes = gpubench.load((np.arange(625.0)[:, None], np.arange(625) % 5)).notes
+    runs = [
+        examples.with_data(
+            record(*(scoring("rf", 300, 1.0, n_train=n) for n in some), folder=Path(str(some))),
+            notes=notes if loaded else ["A note of the user's."],
+        )
+        for some in sizes
+    ]
+    assert f": {head} and 10,000 test rows" in parts(*runs)[0].subtitles[0]
+    (table,) = (block.table for block in blocks(Listing, *runs) if block.table.name == "cases")
+    assert [row[-1] for row in table.rows] == [n for some in sizes for n in some]
+
+
+def test_the_head_says_when_fewer_threads_were_used_than_there_are_cores():
+    (part,) = parts(record(scoring("rf", 300, 1.0, threads=1)))
+    assert part.subtitles[-1] == "Test CPU, 2 cores; threads used: 1"
 
 
 def test_a_run_in_which_everything_failed_says_so_first():

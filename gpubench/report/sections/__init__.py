@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from gpubench.report.data_notes import data_notes, training_sizes
 from gpubench.report.document import Block, Part, Section
 from gpubench.report.merge import Run, grouped
 from gpubench.report.sections import curves, errors, measurements, ranking, reproduction, setup
@@ -28,14 +29,11 @@ def build(runs: Sequence[Run]) -> list[Part]:
 
 
 def _part(runs: Sequence[Run]) -> Part:
-    data = runs[0].record.info.data
-    size = (
-        f"{data.n_train:,} training rows, {len(data.y_test):,} test rows, "
-        f"{data.n_features:,} features, {len(data.classes):,} classes"
-    )
+    info = runs[0].record.info
+    sizes = [size for run in runs for size in training_sizes(run.record)]
     sections = [
         Section(title, blocks) for title, make in _SECTIONS.items() if (blocks := make(runs))
     ]
     warnings = dict.fromkeys(warning for run in runs for warning in setup.warnings(run))
-    notes = [note for note in data.notes if note not in warnings] or [size]
-    return Part(data.name, [*notes, *map(setup.hardware, runs)], list(warnings), sections)
+    notes = [note for note in data_notes(info, sizes) if note not in warnings]
+    return Part(info.data.name, [*notes, *map(setup.hardware, runs)], list(warnings), sections)

@@ -36,6 +36,7 @@ def all_cases(runs: Sequence[Run]) -> list[Block]:
         columns.accuracy("Balanced accuracy"),
         columns.accuracy("Train accuracy"),
         columns.count("Trials"),
+        columns.count("Training rows"),
     ]
     cases = finished(runs)
     note = (
@@ -59,6 +60,7 @@ def all_cases(runs: Sequence[Run]) -> list[Block]:
             case.row.balanced_accuracy,
             case.row.train_accuracy,
             len(case.row.trials),
+            case.row.case.n_train,
         ]
         for case in cases
     ]

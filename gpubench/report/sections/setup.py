@@ -17,12 +17,16 @@ _ACRONYMS = {word.lower(): word for word in ("BLAS", "CPU", "CUDA", "GPU", "GPUs
 def hardware(run: Run) -> str:
     """What the trials ran on, which on a cluster is not what started the run."""
     places = [trial.environment for trial in run.record.trials if trial.environment]
+    places = places or [run.record.info.environment]
     names = dict.fromkeys(
         name
-        for place in places or [run.record.info.environment]
+        for place in places
         for name in (f"{place['cpu']}, {place['cores']} cores", place.get("gpu"))
         if name
     )
+    threads = {row.case.threads for row in run.rows}
+    if threads - {place["cores"] for place in places}:
+        names[f"threads used: {text.span(threads)}"] = None
     return ": ".join(filter(None, [run.tag, "; ".join(names)]))
 
 
