@@ -9,7 +9,14 @@ import numpy as np
 
 from gpubench.protocol import Array
 from gpubench.results.schema import Case, DataInfo, Status, Trial
-from gpubench.results.statistics import Estimate, mean_accuracy, median_time, row_weights, spread
+from gpubench.results.statistics import (
+    Estimate,
+    beats_guessing,
+    mean_accuracy,
+    median_time,
+    row_weights,
+    spread,
+)
 
 NOISY_SPREAD = 0.10
 NOISY_SECONDS = 0.005
@@ -65,6 +72,17 @@ class Measures:
     def predictions(self) -> list[Array]:
         """One array per trial."""
         return _measured(trial.predictions for trial in self.trials)
+
+    @property
+    def beats_majority(self) -> bool:
+        """In plain accuracy."""
+        return bool(self.test_accuracy and self.test_accuracy.value > self.majority_accuracy)
+
+    @property
+    def has_learned(self) -> bool:
+        """A model that weights rare classes gives up plain accuracy for balanced accuracy."""
+        predictions = self.predictions
+        return self.beats_majority or bool(predictions and beats_guessing(predictions, self.truth))
 
     @property
     def fit_times(self) -> list[float]:

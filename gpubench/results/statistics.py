@@ -151,6 +151,20 @@ def row_weights(truth: Array, balanced: bool) -> Array:
     return weights
 
 
+def beats_guessing(predictions: Sequence[Array], truth: Array) -> bool:
+    """Whether the balanced accuracy is above that of any answers which ignore the rows.
+
+    A guess that names a class for some share of all rows recalls that share of the class, within
+    a binomial error. The shares add up to one, so any guess scores one over the number of classes.
+    """
+    classes, sizes = np.unique(truth, return_counts=True)
+    answers = np.concatenate(predictions)
+    shares = np.bincount(answers, minlength=classes[-1] + 1)[classes] / len(answers)
+    variance = float(np.sum(shares * (1 - shares) / sizes))
+    recalls = np.bincount(truth, _hits(predictions, truth).mean(axis=0))[classes] / sizes
+    return bool(recalls.sum() > 1 + _margin([(variance, math.inf)], CONFIDENCE))
+
+
 def accuracy_gain(
     predictions: Sequence[Array],
     reference: Sequence[Array],

@@ -7,9 +7,9 @@ from sklearn import metrics
 
 import gpubench
 from gpubench.report import sections
-from gpubench.report.document import Cards, Errors, Figures, Listing
+from gpubench.report.document import Cards, Errors, Facts, Figures, Listing, Text
 from gpubench.report.merge import finished, merge
-from gpubench.report.sections.ranking import pareto_front
+from gpubench.report.sections.ranking import contenders, pareto_front
 from gpubench.results.schema import Trial
 from tests.paper.studies import reproduction, six
 from tests.report import examples
@@ -50,6 +50,32 @@ def test_being_wrong_or_training_on_less_wins_nothing():
         scoring("rf", 350, 0.5, n_train=50),
     )
     assert winners(run) == ["rf n=500 sklearn/cpu"] * 3
+
+
+RARE = (np.arange(2000) < 100).astype(int)
+WEIGHTED = wrong_on([*range(18), *range(100, 442)], RARE)
+"""82% of each class, where the majority class has 95% of the rows."""
+
+
+def on_rare_class(**predictions):
+    cases = (trials(case(name), [1.0], None, [labels]) for name, labels in predictions.items())
+    return record(*cases, truth=RARE)
+
+
+def test_a_model_that_weights_a_rare_class_competes_and_a_constant_one_does_not():
+    run = on_rare_class(weighted=WEIGHTED, majority=0 * RARE, minority=0 * RARE + 1)
+    assert [case.model for case in contenders(merge([run]))] == ["weighted"]
+    assert "competes with a balanced accuracy of 82.00%" in blocks(Text, run)[0].text
+    said = dict(blocks(Facts, run)[0].facts)
+    assert said["weighted native/cpu"].startswith("has 82.00% balanced accuracy, where a guess")
+    assert said["majority native/cpu"].startswith("is no better than always answering")
+
+
+@pytest.mark.parametrize("share", [0.05, 0.5])
+def test_a_guess_seldom_competes_though_its_balanced_accuracy_is_often_above_a_half(share):
+    guesses = (np.random.default_rng(0).random((200, len(RARE))) < share).astype(int)
+    run = on_rare_class(**{str(number): labels for number, labels in enumerate(guesses)})
+    assert len(contenders(merge([run]))) < 0.08 * len(guesses)
 
 
 @pytest.mark.parametrize(("errors", "doubted"), [(101, True), (200, False)])

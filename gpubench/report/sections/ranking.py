@@ -25,8 +25,7 @@ def contenders(runs: Sequence[Run]) -> list[Finished]:
     return [
         case
         for case in at_full_size(finished(runs))
-        if case.accuracy > case.row.majority_accuracy
-        and not (case.row.parity and case.row.parity.verdict == "fail")
+        if case.row.has_learned and not (case.row.parity and case.row.parity.verdict == "fail")
     ]
 
 
@@ -67,10 +66,17 @@ def answer(runs: Sequence[Run]) -> list[Block]:
     ]
     baseline = text.percent(best.row.majority_accuracy)
     note = f"Accuracy is on the test rows. Always answering the majority class scores {baseline}."
+    if weighted := [case for case in cases if not case.row.beats_majority]:
+        fairest = max(weighted, key=attrgetter("row.balanced_accuracy"))
+        note += (
+            f" {fairest.name} does not pass that, but competes with a balanced accuracy of "
+            f"{text.percent(fairest.row.balanced_accuracy)}."
+        )
     if len(cases) < len(finished(runs)):
         note += (
-            " Each model competes at its largest training size, and only if it beats that and is "
-            "not shown to be less accurate than its reference."
+            " Each model competes at its largest training size, and only if it beats the majority "
+            "class, in plain or in balanced accuracy, and is not shown to be less accurate than "
+            "its reference."
         )
     return [Cards(cards), Text(note)]
 
