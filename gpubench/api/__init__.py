@@ -61,6 +61,7 @@ def run(
     group: str | None = None,
     image_shape: str | Sequence[int] | None = None,
     scale: str | None = None,
+    thumbnails: bool | None = None,
     backends: str | Sequence[str] | None = None,
     device: str | None = None,
     train_sizes: int | Sequence[int] | None = None,
@@ -84,7 +85,7 @@ def run(
             modules and factories, as objects or as `file.py:factory`. A mapping names them.
         suite: A TOML file of grids. The other arguments replace its keys.
         data: What `load` returned, or anything that it reads. By default MNIST.
-        test_data, label, drop, group, image_shape, scale: As for `load`.
+        test_data, label, drop, group, image_shape, scale, thumbnails: As for `load`.
         backends: Names, or `all`. By default `native`, and on a GPU cuml and torch too.
         device: `auto` (the default: the GPU, if there is one, and the CPU), `cpu`, `cuda` or `mps`.
         train_sizes: Fit on seeded, stratified, nested subsets of these sizes.

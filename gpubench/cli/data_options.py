@@ -59,6 +59,13 @@ Scale = Annotated[
         help="auto divides 8-bit pixels by 255 and standardises other features.",
     ),
 ]
+Thumbnails = Annotated[
+    bool,
+    Option(
+        "--thumbnails",
+        help="Keep test images of your own that models get wrong, and show them in the report.",
+    ),
+]
 Cluster = Annotated[
     str | None,
     Option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),

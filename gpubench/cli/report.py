@@ -28,18 +28,29 @@ Export = Annotated[
         "in this new or empty folder.",
     ),
 ]
+Thumbnails = Annotated[
+    bool,
+    Option(
+        "--thumbnails",
+        help="Show the test images that a folder holds, even if its run did not ask for them.",
+    ),
+]
 
 
 def report(
-    folders: Folders, out: Page = None, export: Export = None, as_json: options.Json = False
+    folders: Folders,
+    out: Page = None,
+    export: Export = None,
+    thumbnails: Thumbnails = False,
+    as_json: options.Json = False,
 ) -> None:
     """Show stored results again, and write them up as one HTML page."""
     from rich.console import Console
 
-    from gpubench.report import files, merge, study_terminal, terminal
+    from gpubench.report import files, merge, mistakes, study_terminal, terminal
     from gpubench.results import store
 
-    runs = merge.merge([store.read(folder) for folder in folders])
+    runs = merge.merge([store.read(folder) for folder in folders], thumbnails)
     if export:
         files.check_export_folder(export)
     if as_json:
@@ -53,6 +64,8 @@ def report(
             study_terminal.print_run(run, console)
 
     messages = Console(stderr=True, soft_wrap=True)
+    for notice in filter(None, (mistakes.notice(run.record, thumbnails) for run in runs)):
+        terminal.print_line(messages, notice)
     if export:
         count = files.export(runs, export)
         terminal.print_line(messages, f"Exported {count:,} files to {export}")

@@ -72,7 +72,10 @@ def _read_classes(folder: Path, shape: ImageShape | None) -> Part:
         raise InputError(f"{folder} holds no IDX files and no folders of images by class.{found}")
     part = from_arrays(_stack(paths, shape, folder), labels, str(folder))
     if skipped:
-        return replace(part, notes=(f"Not images of a class, so not read: {listed(skipped)}.",))
+        # Notes are stored, and a file's name may tell whose it is: give only its class and kind.
+        kinds = dict.fromkeys(Path(*path.parts[:-1][:1], f"*{path.suffix}") for path in skipped)
+        note = f"Not images of a class, so not read: {len(skipped):,} file(s), {listed([*kinds])}."
+        return replace(part, notes=(note,))
     return part
 
 

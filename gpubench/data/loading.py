@@ -11,7 +11,7 @@ from gpubench.data.dataset import Dataset
 from gpubench.data.labels import check_classes, label_notes, spelt_like
 from gpubench.data.part import ImageShape, Part, parse_image_shape, square_shape
 from gpubench.data.roles import ColumnOptions
-from gpubench.data.sources import read_parts, source_name
+from gpubench.data.sources import public_name, read_parts, source_name
 from gpubench.data.split import check_groups_apart, count_repeated, split
 from gpubench.data.table import is_whole
 from gpubench.errors import InputError, unknown
@@ -27,6 +27,7 @@ def load(
     image_shape: str | Sequence[int] | None = None,
     scale: str = "auto",
     seed: int = 0,
+    thumbnails: bool = False,
 ) -> Dataset:
     """Read, split and scale a data set. Its `notes` say what was read.
 
@@ -41,6 +42,7 @@ def load(
         image_shape: `(height, width[, channels])` or `HxW[xC]`. Image files are resized to it.
         scale: `auto`, `pixels` (divide by 255), `standard` or `none`.
         seed: Of the split, and of synthetic data.
+        thumbnails: Let results keep and show test images of your own that models get wrong.
     """
     if scale not in scaling.SCALES:
         raise unknown("scale", scale, scaling.SCALES)
@@ -78,7 +80,9 @@ def load(
         )
     name = source_name(source)
     summary = _summary(name, train, test, how_split, shape, scale)
-    return Dataset(name, x_train, train.y, x_test, test.y, shape, (summary, *notes))
+    data = Dataset(name, x_train, train.y, x_test, test.y, shape, (summary, *notes))
+    is_public = public_name(source) and (test_data is None or public_name(test_data))
+    return data.as_showable() if thumbnails or is_public else data
 
 
 def _aligned(train: Part, test: Part) -> tuple[Part, Part]:

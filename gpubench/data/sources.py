@@ -40,9 +40,14 @@ class Frame(Protocol):
 Side: TypeAlias = Part | Table | SparseRows
 
 
+def public_name(source: object) -> str | None:
+    """The named data set that `source` asks for. A path is the user's own, whatever its name."""
+    return named.canonical_name(source) if isinstance(source, str) else None
+
+
 def source_name(source: object) -> str:
     """What results call the data: never a whole path, which may hold a user's name."""
-    if isinstance(source, str) and (name := named.canonical_name(source)):
+    if name := public_name(source):
         return name
     if isinstance(source, str | os.PathLike):
         return Path(source).expanduser().resolve().name
@@ -90,10 +95,10 @@ def _resolve(
 def _open(
     source: object, columns: ColumnOptions, image_shape: ImageShape | None, seed: int
 ) -> Sequence[Side]:
-    if isinstance(source, str) and (name := named.canonical_name(source)):
+    if name := public_name(source):
         parts = named.read_named(name, seed)
         shadowed = f"This is the named data set; for your own {source}, give ./{source}."
-        return noted(parts, shadowed) if Path(source).exists() else parts
+        return noted(parts, shadowed) if Path(str(source)).exists() else parts
     if isinstance(source, str | os.PathLike):
         with reading(source):
             return _open_path(Path(source).expanduser(), columns, image_shape)

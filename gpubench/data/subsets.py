@@ -45,10 +45,11 @@ def subset(
     data: Dataset, train_size: int | None = None, test_size: int | None = None, seed: int = 0
 ) -> Dataset:
     """`data` with fewer rows. A side whose size is None stays whole."""
+    showable = data.is_showable
     if train_size is not None:
         rows = subset_indices(data.y_train, train_size, seed)
         data = replace(data, x_train=data.x_train[rows], y_train=data.y_train[rows])
     if test_size is not None:
         rows = subset_indices(data.y_test, test_size, seed)
         data = replace(data, x_test=data.x_test[rows], y_test=data.y_test[rows])
-    return data
+    return data.as_showable() if showable else data

@@ -72,6 +72,7 @@ class Request:
     method: Method
     source: object
     data_options: Mapping[str, Any]
+    thumbnails: bool
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def read(arguments: Mapping[str, Any]) -> Request:
     method = Method(**{name: settings[name] for name in _METHOD_OPTIONS if name in settings})
     axes = {axis: listed(arguments[name]) for axis, name in _AXES.items() if name in arguments}
     selections = suites.selections(suite, axes, arguments.get("params", {}))
-    return Request(selections, method, source, options)
+    return Request(selections, method, source, options, settings.get("thumbnails", False))
 
 
 def prepare(request: Request, where: Site) -> Planned:
@@ -108,6 +109,8 @@ def prepare(request: Request, where: Site) -> Planned:
         suitability.check_data(data)
     else:
         data = load(data, seed=selections[0].seed, **request.data_options)
+    if request.thumbnails:
+        data = data.as_showable()
     if any(isinstance(model, str) for selection in selections for model in selection.models):
         data = replace(data, notes=(*data.notes, UNTUNED))
     bound = [own_models.bind(selection, data) for selection in selections]

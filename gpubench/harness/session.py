@@ -16,6 +16,7 @@ from gpubench.errors import InputError
 from gpubench.harness import environment
 from gpubench.harness.jobs import Group, Job, Method, pending_groups
 from gpubench.harness.progress import Display
+from gpubench.harness.redaction import without_row_values
 from gpubench.harness.scheduler import Executor
 from gpubench.harness.staging import encode_labels
 from gpubench.results import store
@@ -84,11 +85,12 @@ def carry_out(
     writer: store.Writer,
     quiet: bool,
 ) -> None:
+    showable = data.is_showable
     with Display(groups, quiet) as display:
         trials = cast(Generator[Trial], executor(groups, data, method, display))
         with closing(trials):
             for trial in trials:
-                writer.add(trial)
+                writer.add(trial if showable else without_row_values(trial))
                 display.finished(trial)
 
 

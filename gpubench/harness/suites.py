@@ -38,11 +38,18 @@ _SETTINGS: dict[str, tuple[type, ...]] = {
     "group": (str,),
     "image_shape": (str, list),
     "scale": (str,),
+    "thumbnails": (bool,),
     "repeats": (int,),
     "timeout": (float, int),
     "target_accuracy": (float, int),
 }
-_TYPE_NAMES = {str: "text", int: "a whole number", float: "a number", list: "a list"}
+_TYPE_NAMES = {
+    str: "text",
+    int: "a whole number",
+    float: "a number",
+    list: "a list",
+    bool: "true or false",
+}
 
 Grid = Mapping[str, Any]
 """A list of values for each axis, and under `params` one for each `model.parameter`."""

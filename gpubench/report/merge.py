@@ -20,6 +20,8 @@ class Run:
     tag: str
     """Tells it from the runs that it is merged with; empty for a run on its own."""
     study: Study | None
+    thumbnails: bool = False
+    """Whether the reader asked for stored images, even those that may be private."""
 
     def tagged(self, name: str) -> str:
         return f"{name} [{self.tag}]" if self.tag else name
@@ -53,7 +55,7 @@ class Finished(Result):
     predict_seconds: float
 
 
-def merge(records: Sequence[Record]) -> list[Run]:
+def merge(records: Sequence[Record], thumbnails: bool = False) -> list[Run]:
     """A run per folder, tagged with the folder's name. A folder given twice counts once."""
     distinct = {record.folder.resolve(): record for record in records}
     names = Counter(folder.name for folder in distinct)
@@ -61,7 +63,8 @@ def merge(records: Sequence[Record]) -> list[Run]:
     for number, (folder, record) in enumerate(distinct.items(), start=1):
         tag = folder.name if names[folder.name] == 1 else f"{folder.name} {number}"
         rows = summarize(record)
-        runs.append(Run(record, rows, tag if len(distinct) > 1 else "", assess(record, rows)))
+        study = assess(record, rows)
+        runs.append(Run(record, rows, tag if len(distinct) > 1 else "", study, thumbnails))
     return runs
 
 

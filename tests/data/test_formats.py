@@ -158,7 +158,8 @@ def test_image_folders(tmp_path, digits, sides):
     (tmp_path / "train" / "3" / "notes.txt").write_text("blurred")
     data = load(tmp_path)
     assert data.image_shape == (28, 28, 1)
-    assert "notes.txt" in data.notes[1]
+    assert "1 file(s)" in data.notes[1]
+    assert "*.txt" in data.notes[1]
     for side in sides:
         found, expected = (
             sorted(np.c_[getattr(d, f"y_{side}"), getattr(d, f"x_{side}")].tolist())

@@ -17,7 +17,7 @@ AWKWARD = "=1+1 <b id=x>[red]$\\frac{$ _50% & \u732b\x1b"
 def images(record, shape=(8, 8, 1)):
     truth = record.info.data.y_test
     pixels = np.random.default_rng(0).random((len(truth), np.prod(shape)), dtype=np.float32)
-    return Dataset("digits", pixels, truth, pixels, truth, shape)
+    return Dataset("digits", pixels, truth, pixels, truth, shape).as_showable()
 
 
 def stored(record):

@@ -15,8 +15,8 @@ def missing(*row_sets, folder):
 
 
 def kept(run, data):
-    (run.folder / "mistakes.npz").write_bytes(mistakes.encode(run, data))
-    return mistakes.read(run.folder)
+    (run.folder / "mistakes.npz").write_bytes(mistakes.encode(run, data.as_showable()))
+    return mistakes.read(run)
 
 
 def test_each_image_is_its_test_row_and_shared_mistakes_come_first(tmp_path):
@@ -52,4 +52,4 @@ def test_tables_and_perfect_models_leave_no_file(tmp_path):
 def test_a_damaged_file_is_named(tmp_path, content):
     (tmp_path / "mistakes.npz").write_bytes(content)
     with pytest.raises(InputError, match=r"mistakes\.npz is damaged"):
-        mistakes.read(tmp_path)
+        mistakes.read(record(folder=tmp_path))

@@ -31,10 +31,15 @@ def mistakes_by_model(runs: Sequence[Run]) -> list[Block]:
     best = sorted((max(cases, key=accuracy) for cases in models), key=accuracy, reverse=True)
     if not best:
         return []
-    images = {row: image for run in runs for row, image in mistakes.read(run.record.folder).items()}
+    # A case shows only its own run's images: another run on the same data may not have asked.
+    images = {run: mistakes.read(run.record, run.thumbnails) for run in runs}
     scope = "each model" if len(best) <= _MAX_MODELS else f"the {_MAX_MODELS} best models"
     note = f"The most accurate case of {scope}, on its first seed."
-    shown = (_errors(case, images, folded=case is not best[0]) for case in best[:_MAX_MODELS])
+    if runs[0].record.info.data.image_shape and not any(images.values()):
+        note += " Images of your own data are kept and shown only with --thumbnails."
+    shown = (
+        _errors(case, images[case.run], folded=case is not best[0]) for case in best[:_MAX_MODELS]
+    )
     return [Text(note), *shown]
 
 
