@@ -1,32 +1,15 @@
 """How the CPU kernels are compiled: free of the GIL, and cached on disk."""
 
-import hashlib
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+from gpubench.engines.kernel_cache import cache_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-@cache
-def _source_digest(engine: Path) -> bytes:
-    sources = sorted({*engine.glob("*.py"), *Path(__file__).parent.glob("*.py")})
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
-
-
-class _EngineCache(FunctionCache):  # type: ignore[misc]
-    """Numba's cache misses an edit to a callee in another file, so key it on the whole engine."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stamp = _source_digest(Path(function.__code__.co_filename).parent)
-        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
 
 
 def kernel(function: Function) -> Function:
@@ -36,7 +19,7 @@ def kernel(function: Function) -> Function:
     arrays would make the threads wait for each other.
     """
     compiled = numba.njit(function, _nrt=False, **_OPTIONS)
-    compiled._cache = _EngineCache(function)
+    compiled._cache = cache_for(function)
     return cast(Function, compiled)
 
 
