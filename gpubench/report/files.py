@@ -15,12 +15,14 @@ from gpubench.report import mistakes, page, sections
 from gpubench.report.charts import Chart
 from gpubench.report.merge import Run, json_rows, merge
 from gpubench.results import store
-from gpubench.results.exports import WRITERS, Table
+from gpubench.results.exports import Table, to_csv, to_markdown
+from gpubench.results.latex import to_latex
 from gpubench.results.schema import Record
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_TABLE_WRITERS = {"csv": to_csv, "md": to_markdown, "tex": to_latex}
 _FIGURE_FORMATS = ("svg", "png")
 _MAX_STEM = 80
 
@@ -82,7 +84,7 @@ def _assets(runs: Sequence[Run]) -> Iterator[tuple[str, Table | Chart]]:
 def _renderings(asset: Table | Chart) -> list[tuple[str, bytes]]:
     if isinstance(asset, Chart):
         return [(extension, asset.render(extension)) for extension in _FIGURE_FORMATS]
-    return [(extension, writer(asset).encode()) for extension, writer in WRITERS.items()]
+    return [(extension, writer(asset).encode()) for extension, writer in _TABLE_WRITERS.items()]
 
 
 def _save(path: Path, content: bytes) -> None:

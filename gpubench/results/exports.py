@@ -1,33 +1,15 @@
-"""Tables as CSV, Markdown and LaTeX. Text from users stays text in each."""
+"""Tables, and their CSV and Markdown. Text from users stays text in each."""
 
 import csv
 import io
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 Cell = str | float | tuple[float, float] | None
 """Text, a number, an interval, or None for what was not measured."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_LATEX_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "#$%&_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        # TeX would curl these, or join one to a "!" or a "?".
-        '"': r'\texttt{"}',
-        "'": r"\textquotesingle{}",
-        "`": r"\textasciigrave{}",
-        # After a line break, these two would be read as its arguments.
-        "[": "{[}",
-        "*": "{*}",
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -51,6 +33,8 @@ class Table:
     """The stem of its file name."""
     columns: Sequence[Column]
     rows: Sequence[Sequence[Cell]]
+    n_headings: int = 0
+    """Leading columns that runs of rows share. LaTeX, short of width, sets them above each run."""
 
     def without_empty_columns(self) -> "Table":
         kept = [
@@ -58,10 +42,10 @@ class Table:
             for index in range(len(self.columns))
             if any(row[index] not in (None, "") for row in self.rows)
         ]
-        return Table(
-            self.name,
-            [self.columns[index] for index in kept],
-            [[row[index] for index in kept] for row in self.rows],
+        return replace(
+            self,
+            columns=[self.columns[index] for index in kept],
+            rows=[[row[index] for index in kept] for row in self.rows],
         )
 
     def texts(self) -> list[list[str]]:
@@ -109,28 +93,7 @@ def markdown_text(text: str) -> str:
 
 
 def to_markdown(table: Table) -> str:
-    header, *body = _escaped(table, markdown_text)
+    titles = [column.title for column in table.columns]
+    header, *body = ([markdown_text(text) for text in row] for row in (titles, *table.texts()))
     rule = ["--:" if column.number else ":--" for column in table.columns]
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *body))
-
-
-def to_latex(table: Table) -> str:
-    """A `tabular` that needs the booktabs package."""
-    header, *body = (" & ".join(row) + r" \\" for row in _escaped(table, _latex_text))
-    alignment = "".join("r" if column.number else "l" for column in table.columns)
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *body]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
-
-
-def _latex_text(text: str) -> str:
-    # A pair of hyphens or commas would become one dash or quotation mark.
-    return re.sub(r"([-,])(?=\1)", r"\1{}", one_line(text).translate(_LATEX_ESCAPES))
-
-
-def _escaped(table: Table, escape: Callable[[str], str]) -> list[list[str]]:
-    header = [column.title for column in table.columns]
-    return [[escape(text) for text in row] for row in (header, *table.texts())]
-
-
-WRITERS = {"csv": to_csv, "md": to_markdown, "tex": to_latex}
-"""By file extension."""

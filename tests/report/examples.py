@@ -83,3 +83,29 @@ def awkward_names(folder):
 
 def with_data(record, **changes):
     return replace(record, info=replace(record.info, data=replace(record.info.data, **changes)))
+
+
+def long_names(folder):
+    """A paper's worth of parameters, and names with and without places to break them."""
+    params = {f"pipeline__step_{number}__learning_rate_init": 0.001 for number in range(150)}
+    names = ("GradientBoostingWithEarlyStoppingAndCalibration" * 2, "W" * 90, "my_model_" * 9)
+    costs = {
+        "peak_host_bytes": 6e8,
+        "peak_gpu_bytes": 9e9,
+        "model_bytes": 2e6,
+        "energy_joules": 1e5,
+    }
+    costs |= dict.fromkeys(("startup_seconds", "warmup_seconds", "transfer_seconds"), 0.123)
+    costs |= dict.fromkeys(("latency_p50_seconds", "latency_p99_seconds"), 1e-4)
+    cases = [
+        synthetic.trials(
+            synthetic.case(name, backend, device, params=params, variant="max_features=sqrt"),
+            fits=[seconds, 1.5 * seconds, 1.2 * seconds],
+            target_accuracy=0.9,
+            **costs,
+        )
+        for name in names
+        for backend, device, seconds in (("a_third_party_library", "cpu", 2e4), ("b", "cuda", 0.1))
+    ]
+    record = synthetic.record(*cases, folder=folder)
+    return with_data(record, classes=[f"{'Pneumonoultramicroscopic' * 8}{n}" for n in range(10)])

@@ -4,7 +4,7 @@ import io
 import pytest
 from markdown_it import MarkdownIt
 
-from gpubench.results.exports import Column, Table, to_csv, to_latex, to_markdown
+from gpubench.results.exports import Column, Table, to_csv, to_markdown
 
 TIME = Column("Fit", "{:.1f} s".format, "s")
 
@@ -43,26 +43,6 @@ def test_a_markdown_parser_reads_a_name_back_as_plain_text(name):
         [("text", name)],
         [("text", "-1.2 s")],
     ]
-
-
-def test_latex_escapes_each_special_character():
-    assert to_latex(named("[a]_1 & 5% \\input{x}\n$#^~<|>")).splitlines() == [
-        r"\begin{tabular}{lr}",
-        r"\toprule",
-        r"Case & Fit \\",
-        r"\midrule",
-        r"{[}a]\_1 \& 5\% \textbackslash{}input\{x\} \$\#\textasciicircum{}\textasciitilde{}"
-        r"\textless{}\textbar{}\textgreater{} & -1.2 s \\",
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-
-
-def test_latex_forms_no_dash_or_curled_quote_from_a_name():
-    row = to_latex(named("""--set "a" b's !`""")).splitlines()[4]
-    assert row.startswith(
-        r'-{}-set \texttt{"}a\texttt{"} b\textquotesingle{}s !\textasciigrave{} &'
-    )
 
 
 def test_a_column_of_zeros_is_not_empty():

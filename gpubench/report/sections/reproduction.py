@@ -68,6 +68,6 @@ def claims(runs: Sequence[Run]) -> list[Block]:
         ]
         blocks += [Text(run.tag, "heading")] if run.tag else []
         by_claim = grouped(verdicts, lambda verdict: verdict.claim.number)
-        blocks.append(Verdicts(by_claim, Table("verdicts", _VERDICTS, rows)))
+        blocks.append(Verdicts(by_claim, Table("verdicts", _VERDICTS, rows, n_headings=3)))
         blocks += map(Text, run.study.notes)
     return blocks
