@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from peers import paired
 
 import gpubench
 from gpubench.backends import registry
@@ -98,7 +99,7 @@ def described(rows: dict[str, Row]) -> Findings:
 
 
 def judged(target: Target, ours: Row, peer: Row | None) -> Findings:
-    """A time counts only at the reference's accuracy."""
+    """A time counts only at the reference's accuracy, and a ratio only at the peer's."""
 
     def counts(row):
         return row is not None and row.status == "ok" and not has_failures([row])
@@ -114,8 +115,13 @@ def judged(target: Target, ours: Row, peer: Row | None) -> Findings:
         line = f"{model}: {least:.2%} on its worst seed; target {target.accuracy:.0%}"
         yield line, bool(least >= target.accuracy)
     if target.peer and counts(peer):
+        pair = paired(ours, peer)
+        accuracy = f"accuracy {pair.accuracies}, parity {pair.parity}"
+        if not pair.matches:
+            yield f"{model}: no ratio to {target.peer}: {accuracy}", False
+            return
         ratio = peer.fit_seconds.value / seconds
-        line = f"{model}: {ratio:.3g}x {target.peer}; target {target.speed_up:g}x"
+        line = f"{model}: {ratio:.3g}x {target.peer} ({accuracy}); target {target.speed_up:g}x"
         yield line, ratio >= target.speed_up
     elif target.peer:
         yield f"{model}: no time from {target.peer}; target {target.speed_up:g}x", None

@@ -2,7 +2,8 @@
 
     python benchmarks/interfaces.py [--inputs small-images,blurred] [--models svm,rf]
 
-A cell holds our fit's time, its ratio to the fastest peer's, and how long the whole call took.
+A cell holds our fit's time, its ratio to the peer's, and how long the whole call took. The peer is
+the fastest whose accuracy ours matches in the run through Python; all three use the same seeds.
 """
 
 import argparse
@@ -15,13 +16,16 @@ import time
 from pathlib import Path
 
 import numpy as np
+from peers import fastest_match, pairs
 from rich import box
 from rich.console import Console
 from rich.table import Table
-from wide import MODELS, comparison
+from wide import FIT, MODELS, comparison
 from wide_inputs import INPUTS
 
 import gpubench
+from gpubench.results import store
+from gpubench.results.summary import summarize
 
 REPEATS = 3
 _TEST = """
@@ -59,13 +63,23 @@ def through_pytest(case, folder):
 INTERFACES = {"Python": through_python, "command": through_command, "pytest": through_pytest}
 
 
-def cell(interface, case):
+def cells(case):
+    """The peer, the accuracies and the parity, then a cell for each interface."""
+    timings = []
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        seconds = interface(case, Path(folder))
-        whole = time.perf_counter() - start
-    ours = seconds.pop("native")
-    return f"{ours:.3g} s, {min(seconds.values()) / ours:.1f}x, in {whole:.0f} s"
+        for interface in INTERFACES.values():
+            start = time.perf_counter()
+            timings.append((interface(case, Path(folder)), time.perf_counter() - start))
+        pair = fastest_match(pairs(summarize(store.read(Path(folder, "python")))), FIT)
+    if pair is None:
+        times = (f"{seconds['native']:.3g} s, in {whole:.0f} s" for seconds, whole in timings)
+        return ["no match", "", "", *times]
+    peer = pair.peer.case.backend
+    times = (
+        f"{seconds['native']:.3g} s, {seconds[peer] / seconds['native']:.1f}x, in {whole:.0f} s"
+        for seconds, whole in timings
+    )
+    return [peer, pair.accuracies, pair.parity, *times]
 
 
 def save(data, path):
@@ -80,7 +94,8 @@ def main():
     parser.add_argument("--models", default=",".join(MODELS))
     arguments = parser.parse_args()
 
-    table = Table("input", "model", *INTERFACES, box=box.MARKDOWN)
+    headers = ("input", "model", "peer", "accuracy, ours / peer", "parity")
+    table = Table(*headers, *INTERFACES, box=box.MARKDOWN)
     for name in arguments.inputs.split(","):
         with tempfile.TemporaryDirectory() as folder:
             data, path = INPUTS[name].make(), Path(folder, f"{name}.npz")
@@ -88,7 +103,7 @@ def main():
             for model in arguments.models.split(","):
                 if model != "cnn" or data.image_shape:
                     case = comparison(name, data, model) | {"data": str(path), "repeats": REPEATS}
-                    table.add_row(name, model, *(cell(way, case) for way in INTERFACES.values()))
+                    table.add_row(name, model, *cells(case))
     Console(width=200).print(table)
 
 

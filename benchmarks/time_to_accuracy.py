@@ -42,6 +42,17 @@ class FirstCrossing(Observer):
         self.start += time.perf_counter() - paused
 
 
+def verdict(ours, accuracies, theirs):
+    """A line, and whether the target is met. A ratio needs both sides to reach the accuracy."""
+    lowest = f"lowest accuracy {min(accuracies):.2%}"
+    if min(accuracies) < TARGET:
+        return f"no ratio: cnn-fast misses {TARGET:.0%}; {lowest}", False
+    if math.isinf(np.median(theirs)):
+        return f"no ratio: the peer misses {TARGET:.0%} on most seeds; {lowest}", False
+    ratio = np.median(theirs) / np.median(ours)
+    return f"{ratio:.1f}x sooner (target {SPEED_UP}x); {lowest}", ratio >= SPEED_UP
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peer", default="torch")
@@ -66,10 +77,9 @@ def main():
             f"seed {seed}: cnn-fast {accuracy:.2%} in {seconds:.2f} s; cnn on {options.peer} "
             f"reaches {TARGET:.0%} after {crossing.epochs:.1f} epochs, {crossing.seconds:.2f} s"
         )
-    ours, accuracies, theirs = np.transpose(rows)
-    ratio = np.median(theirs) / np.median(ours)
-    print(f"{ratio:.1f}x sooner (target {SPEED_UP}x); lowest accuracy {accuracies.min():.2%}")
-    return int(ratio < SPEED_UP or accuracies.min() < TARGET)
+    line, met = verdict(*np.transpose(rows))
+    print(line)
+    return int(not met)
 
 
 if __name__ == "__main__":

@@ -2,14 +2,20 @@
 
     python benchmarks/wide.py OUT [--inputs mnist,narrow] [--models svm,rf] [--threads 1]
 
-Every figure comes from the harness, so the back ends interleave and pass the parity gate. A run
-that is cut short goes on from what OUT holds.
+Every figure comes from the harness, so the back ends interleave. A run that is cut short goes on
+from what OUT holds.
+
+A line is about one peer: its time, its accuracy and our parity with it. Each ratio stands in the
+line of the peer that is fastest at that measure, among those whose accuracy ours matches. A faster
+peer that ours does not match gets a line with no ratio, and leaves the target undecided.
 """
 
 import argparse
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
+from peers import fastest, fastest_match, pairs
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -34,6 +40,8 @@ TARGETS = {
     "cnn": ((2.5, None), (1.5, None)),
 }
 SVM_FIT_TARGETS = {"mnist": 12, "standardised": 3}
+FIT = attrgetter("fit_seconds.value")
+MEASURES = (FIT, attrgetter("predict_seconds.value"), attrgetter("latency_p50_seconds"))
 
 
 def targets(model, name, rows):
@@ -43,7 +51,7 @@ def targets(model, name, rows):
     return SVM_FIT_TARGETS.get(name, fit) if model == "svm" else fit, predict
 
 
-def peers(family, data, every_peer):
+def peer_backends(family, data, every_peer):
     """scikit-learn's SVM and forest take minutes on large inputs, far behind sklearnex's."""
     if family in ("bp", "cnn"):
         return ["torch", "sklearn"] if family == "bp" else ["torch"]
@@ -57,7 +65,7 @@ def comparison(name, data, model, every_peer=False):
     changes = INPUTS[name].svm if family == "svm" else changes
     return {
         "models": family,
-        "backends": ["native", *peers(family, data, every_peer)],
+        "backends": ["native", *peer_backends(family, data, every_peer)],
         "device": "cpu",
         "params": {f"{family}.{key}": value for key, value in changes.items()},
     }
@@ -74,36 +82,35 @@ def measure(name, data, model, arguments):
         out=out,
         resume=out.exists(),
         quiet=True,
-    ).to_dicts()
+    ).rows
 
 
-def ratio(ours, others, measure, target=None):
-    timed = [row for row in others if row[measure]]
-    if not timed or not ours[measure]:
-        return ""
-    value = min(row[measure] for row in timed) / ours[measure]
-    verdict = "" if target is None else f" ({target}{', missed' if value < target else ''})"
-    return f"{value:.1f}x{verdict}"
+def ratio(pair, candidates, seconds, target):
+    """The cell of one measure in the line of `pair`."""
+    overall = fastest(candidates, seconds)
+    if pair is not fastest_match(candidates, seconds):
+        return "no match" if pair is overall else ""
+    value = seconds(pair.peer) / seconds(pair.ours)
+    if target is None:
+        return f"{value:.1f}x"
+    # A target is a lead over the fastest peer, so a lead over a slower one does not meet it.
+    verdict = ", missed" if value < target else "" if pair is overall else ", undecided"
+    return f"{value:.1f}x ({target}{verdict})"
 
 
-def cells(name, model, rows):
-    ours, *others = sorted(rows, key=lambda row: row["backend"] != "native")
-    others = [row for row in others if row["status"] == "ok"]
-    if ours["status"] != "ok" or not others:
-        return [name, model, ours["reason"] or "no peer ran"]
-    best = min(others, key=lambda row: row["fit_seconds"])
-    fit, predict = targets(model, name, ours["n_train"])
-    return [
-        name,
-        model,
-        f"{ours['fit_seconds']:.3g}",
-        f"{best['fit_seconds']:.3g} {best['backend']}",
-        ratio(ours, others, "fit_seconds", fit),
-        ratio(ours, others, "predict_seconds", predict),
-        ratio(ours, others, "latency_p50_seconds"),
-        f"{100 * ours['test_accuracy']:.2f} / {100 * best['test_accuracy']:.2f}",
-        ours["parity"],
-    ]
+def lines(name, model, rows):
+    candidates = pairs(rows)
+    ours = next(row for row in rows if row.case.backend == "native")
+    if not candidates:
+        return [[name, model, ours.reason or "no peer ran"]]
+    goals = (*targets(model, name, ours.case.n_train), None)
+    found = []
+    for pair in sorted(candidates, key=lambda pair: FIT(pair.peer)):
+        ratios = [ratio(pair, candidates, *goal) for goal in zip(MEASURES, goals, strict=True)]
+        if any(ratios):
+            times = [f"{FIT(ours):.3g}", f"{FIT(pair.peer):.3g} {pair.peer.case.backend}"]
+            found.append([name, model, *times, *ratios, pair.accuracies, pair.parity])
+    return found
 
 
 def main():
@@ -118,7 +125,7 @@ def main():
     )
     arguments = parser.parse_args()
 
-    headers = "input|model|fit, s|best peer, s|fit|predict|one row|accuracy, ours / peer|parity"
+    headers = "input|model|fit, s|peer, s|fit|predict|one row|accuracy, ours / peer|parity"
     table, progress = Table(*headers.split("|"), box=box.MARKDOWN), Console(stderr=True)
     legend = Table("input", "what it is", box=box.MARKDOWN)
     for name in arguments.inputs.split(","):
@@ -126,9 +133,9 @@ def main():
         data = replace(INPUTS[name].make(), name=name)
         for model in arguments.models.split(","):
             if model != "cnn" or data.image_shape:
-                row = cells(name, model, measure(name, data, model, arguments))
-                progress.print(*row, sep=" | ", soft_wrap=True)
-                table.add_row(*row)
+                for line in lines(name, model, measure(name, data, model, arguments)):
+                    progress.print(*line, sep=" | ", soft_wrap=True)
+                    table.add_row(*line)
     Console(width=200).print(table, legend)
 
 

@@ -1,8 +1,6 @@
 """The verdicts of the GPU check, which must be able to fail on the day that there is a card."""
 
-import runpy
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -12,17 +10,11 @@ from gpubench import devices
 from gpubench.harness.clock import Clock
 from gpubench.results.summary import summarize
 from tests.results.synthetic import case, record, trials, wrong_on
-
-BENCHMARKS = Path(__file__).parent.parent / "benchmarks"
-
-
-def script(name):
-    return runpy.run_path(str(BENCHMARKS / f"{name}.py"))["main"].__globals__
+from tests.scripts import script
 
 
 @pytest.fixture
 def check(monkeypatch, tmp_path):
-    monkeypatch.setattr(sys, "path", [*sys.path])
     monkeypatch.setattr(sys, "argv", ["gpu_check.py", str(tmp_path / "out")])
     return script("gpu_check")
 
@@ -64,6 +56,19 @@ def test_a_target_needs_its_time_its_lead_and_the_cpus_accuracy(seconds, wrong, 
     )
     target = figures["Target"](0.3, "cuml", 3)
     assert [well for _, well in figures["judged"](target, ours, peer)] == verdicts
+
+
+def test_a_peer_that_is_more_accurate_than_ours_gives_no_ratio():
+    figures = script("gpu_figures")
+    ours, peer, _ = summarize(
+        record(
+            trials(case("rf", "native", "cuda"), [0.1] * 3),
+            trials(case("rf", "cuml", "cuda"), [0.8] * 3, predictions=[wrong_on(slice(100))] * 3),
+            trials(case("rf", "native"), [9.0] * 3),
+        )
+    )
+    *_, last = figures["judged"](figures["Target"](0.3, "cuml", 3), ours, peer)
+    assert last == ("rf: no ratio to cuml: accuracy 97.00 / 99.00, parity fail", False)
 
 
 @pytest.mark.parametrize("waits", [True, False])

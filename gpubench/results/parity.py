@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from gpubench.protocol import Array
+from gpubench.results.measures import Measures
 from gpubench.results.statistics import accuracy_gain, row_weights
 
 Verdict = Literal["reference", "pass", "fail", "unchecked"]
@@ -24,6 +25,18 @@ class Parity:
     reference: str
     """The case that it was checked against, as `sklearn/cpu`."""
     evidence: str
+
+
+def judge(case: Measures, other: Measures) -> Parity:
+    """Whether `case` is as accurate as `other`. The verdict says nothing about any third case."""
+    family = case.case.family
+    if family == "svm":
+        verdict, evidence = judge_agreement(case.predictions, other.predictions)
+    else:
+        verdict, evidence = judge_accuracy(
+            case.predictions, other.predictions, case.truth, averaged=family == "rf"
+        )
+    return Parity(verdict, other.engine, evidence)
 
 
 def judge_agreement(

@@ -4,12 +4,13 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from statistics import median
 from typing import Any
 
 from gpubench.results.measures import Measures, measure
-from gpubench.results.parity import Parity, judge_accuracy, judge_agreement
-from gpubench.results.schema import Case, DataInfo, Record, Trial
+from gpubench.results.parity import Parity, judge
+from gpubench.results.schema import Case, Record, Trial
 from gpubench.results.statistics import Estimate, paired_ratio
 from gpubench.results.target import time_to_target
 
@@ -24,7 +25,7 @@ class Speedup:
     baseline: str
     """As `sklearn/cpu`."""
     checked: bool
-    """False where equal accuracy is undecided. Label such a figure `unchecked`."""
+    """False where parity with the baseline is undecided. Label such a figure `unchecked`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class Row(Measures):
     """Over the group's reference."""
     predict_speedup: Speedup | None = None
     gpu_fit_speedup: Speedup | None = None
-    """For a GPU case, over the fastest CPU case of its group that did not fail parity."""
+    """For a GPU case, over the fastest CPU case of its group that is of equal accuracy."""
     gpu_predict_speedup: Speedup | None = None
 
     @property
@@ -59,7 +60,7 @@ def summarize(record: Record) -> list[Row]:
     return [
         row
         for group, label in zip(measured, labels, strict=True)
-        for row in _compare_group(group, label, data)
+        for row in _compare_group(group, label)
     ]
 
 
@@ -156,22 +157,28 @@ def _labels(groups: Sequence[Case]) -> list[str]:
     return labels
 
 
-def _compare_group(group: Sequence[Measures], label: str, data: DataInfo) -> list[Row]:
+def _compare_group(group: Sequence[Measures], label: str) -> list[Row]:
     finished = [case for case in group if case.status == "ok"]
     if len(finished) < 2:
         return [Row(**vars(case), label=label) for case in group]
     reference = min(finished, key=_rank_as_reference)
-    parities = {case: _judge(case, reference, data) for case in finished}
+    parity_with = cache(judge)
+    parities = {case: parity_with(case, reference) for case in finished if case is not reference}
+    parities[reference] = Parity("reference", reference.engine, "the others are checked against it")
     accurate = [case for case in finished if parities[case].verdict != "fail"]
     on_cpu = [case for case in accurate if case.case.device == "cpu"]
 
     def speedup(
         case: Measures, rivals: Sequence[Measures], times: Callable[[Measures], list[float]]
     ) -> Speedup | None:
-        if case not in accurate or case in rivals or not rivals:
+        if case not in accurate or case in rivals:
             return None
-        baseline = min(rivals, key=lambda rival: median(times(rival)))
-        checked = "unchecked" not in (parities[case].verdict, parities[baseline].verdict)
+        # A rival may be more accurate than the reference, so parity must be with the rival itself.
+        matched = [rival for rival in rivals if parity_with(case, rival).verdict != "fail"]
+        if not matched:
+            return None
+        baseline = min(matched, key=lambda rival: median(times(rival)))
+        checked = parity_with(case, baseline).verdict == "pass"
         return Speedup(paired_ratio(times(baseline), times(case)), baseline.engine, checked)
 
     return [
@@ -196,15 +203,3 @@ def _rank_as_reference(measures: Measures) -> tuple[bool, ...]:
         case.backend != REFERENCES.get(case.family),
         case.backend == "native",
     )
-
-
-def _judge(case: Measures, reference: Measures, data: DataInfo) -> Parity:
-    if case is reference:
-        return Parity("reference", reference.engine, "the others are checked against it")
-    if case.case.family == "svm":
-        verdict, evidence = judge_agreement(case.predictions, reference.predictions)
-    else:
-        verdict, evidence = judge_accuracy(
-            case.predictions, reference.predictions, data.y_test, averaged=case.case.family == "rf"
-        )
-    return Parity(verdict, reference.engine, evidence)

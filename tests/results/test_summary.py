@@ -71,6 +71,20 @@ def test_the_gpu_is_measured_against_the_fastest_accurate_cpu_case():
     assert rows["native/cpu"].gpu_fit_speedup is None
 
 
+@pytest.mark.parametrize(
+    ("errors", "baseline", "checked"),
+    [(300, "native/cpu", True), (250, "native/cpu", False), (100, "sklearn/cpu", True)],
+)
+def test_the_gpus_parity_is_with_the_cpu_case_of_its_speedup(errors, baseline, checked):
+    gpu = by_engine(
+        trials(case(backend="sklearn"), SLOW),
+        trials(case(), predictions=[wrong_on(slice(errors))] * 3),
+        trials(case(backend="cuml", device="cuda"), [0.1] * 3),
+    )["cuml/cuda"]
+    assert (gpu.parity.verdict, gpu.fit_speedup.checked) == ("pass", True)
+    assert (gpu.gpu_fit_speedup.baseline, gpu.gpu_fit_speedup.checked) == (baseline, checked)
+
+
 def test_a_case_that_fails_late_is_failed_and_neither_gets_nor_gives_a_speedup():
     reference = case(backend="sklearn")
     rows = by_engine(trials(case()), [*trials(reference), Trial(reference, 3, "timeout", "60 s")])

@@ -96,7 +96,7 @@ def speedups(runs: Sequence[Run]) -> list[Block]:
         f"A black line is a 95% interval, which needs {MIN_REPEATS} trials. A hollow point is "
         "unchecked: a loss of accuracy is not ruled out. A case that is less accurate gets no "
         "speed-up. Cases are compared within their own run only. GPU figures are over the "
-        "fastest CPU case."
+        "fastest CPU case of equal accuracy."
     )
     folded = f"All {len(rows):,} speed-ups, with their baselines"
     return [Text(note), Figures(charts), *columns.listing("speed-ups", header, rows, folded)]
