@@ -1,11 +1,13 @@
 """How the CPU kernels are compiled: free of the GIL, and cached on disk."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
 
 from gpubench.engines.kernel_cache import cache_for
+from gpubench.engines.threads import call_aside
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,6 +22,9 @@ def kernel(function: Function) -> Function:
     """
     compiled = numba.njit(function, _nrt=False, **_OPTIONS)
     compiled._cache = cache_for(function)
+    # In the main thread LLVM would hold up Ctrl-C for seconds, and its callbacks would swallow it.
+    compile_for = compiled._compile_for_args
+    compiled._compile_for_args = lambda *arguments: call_aside(partial(compile_for, *arguments))
     return cast(Function, compiled)
 
 

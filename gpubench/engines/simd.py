@@ -142,6 +142,12 @@ def zeros(_: Any, array: Any, lanes: Any) -> Any:
 
 
 @operation
+def holds_float64(_: Any, array: Any) -> Any:
+    """A constant of the compiled code, so that the branch which it rules out is dropped."""
+    return types.boolean(array), lambda *_: ir.IntType(1)(int(array.dtype == types.float64))
+
+
+@operation
 def iota(_: Any, dtype: Any, lanes: Any) -> Any:
     """0, 1, 2, ... as the NumPy scalar type `dtype`."""
     vector = VectorType(dtype.instance_type, lanes.literal_value)
@@ -332,3 +338,20 @@ def exp(x: Vector) -> Vector:
     series = fma(fma(fma(rest, 1 / 5040, 1 / 720), rest, 1 / 120), rest, 1 / 24)
     series = fma(fma(fma(fma(series, rest, 1 / 6), rest, 0.5), rest, 1.0), rest, 1.0)
     return bitcast(bitcast(series, np.int32) + (bitcast(shifted, np.int32) << 23), np.float32)
+
+
+_ROUNDER_FLOAT64 = 1.5 * 2**52
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+
+
+@step
+def exp_float64(x: Vector) -> Vector:
+    """e**x on float64 up to 709, in the same way. It is 0 where it would be a denormal."""
+    shifted = fma(x, 1.4426950408889634, _ROUNDER_FLOAT64)
+    twos = shifted - _ROUNDER_FLOAT64
+    rest = fma(twos, -1.9082149292705877e-10, fma(twos, -0.6931471803691238, x))
+    series = fma(rest, _EXP_SERIES[0], _EXP_SERIES[1])
+    for coefficient in _EXP_SERIES[2:]:
+        series = fma(series, rest, coefficient)
+    scaled = bitcast(series, np.int64) + (bitcast(shifted, np.int64) << 52)
+    return where(x > -708.0, bitcast(scaled, np.float64), 0.0)

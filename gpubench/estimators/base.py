@@ -30,6 +30,8 @@ Rows: TypeAlias = Any
 Predictor = TypeVar("Predictor")
 
 _FEW_VALUES = 1 << 16
+_BATCH_VALUES = 1 << 23
+_FEWEST_IN_BATCH = 16
 _usable_cores = cache(devices.usable_cores)
 
 
@@ -44,6 +46,14 @@ def shared_constraints(*supported_devices: str) -> dict[str, list[Any]]:
         ],
         "random_state": ["random_state"],
     }
+
+
+def in_batches(answer: Callable[[Rows], Array], rows: Rows, values_a_row: int) -> Array:
+    """`answer(rows)`, on few enough rows at a time that its temporaries stay small."""
+    size = max(_FEWEST_IN_BATCH, _BATCH_VALUES // values_a_row)
+    if len(rows) <= size:
+        return answer(rows)
+    return np.concatenate([answer(rows[at : at + size]) for at in range(0, len(rows), size)])
 
 
 def _as_tensor(array: Any) -> Any:

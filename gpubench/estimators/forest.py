@@ -14,11 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 from gpubench.engines.forest import cpu, traversal
 from gpubench.engines.forest.model import CRITERIA, Problem, Rules
 from gpubench.errors import InputError
-from gpubench.estimators.base import Classifier, shared_constraints
+from gpubench.estimators.base import Classifier, Rows, in_batches, shared_constraints
 from gpubench.protocol import Array, current_observer
 
 _POSITIVE = Interval(Integral, 1, None, closed="left")
 _FRACTION = Interval(RealNotInt, 0, 1, closed="right")
+_MOST_DRAWS = 2**48
+"""A larger bootstrap would give the same shares, in counts whose products overflow float32."""
 
 
 class RandomForestClassifier(Classifier):
@@ -84,7 +86,7 @@ class RandomForestClassifier(Classifier):
         problem = Problem(
             labels,
             len(self.classes_),
-            weights if np.ptp(weights) else None,
+            weights / weights.max() if np.ptp(weights) else None,
             self._draws(weights),
             self.class_weight == "balanced_subsample",
             self._rules(*rows.shape),
@@ -120,8 +122,11 @@ class RandomForestClassifier(Classifier):
         if self.max_samples is None:
             return len(weights)
         if isinstance(self.max_samples, Integral):
-            return int(self.max_samples)
-        return max(1, int(self.max_samples * weights.sum()))
+            return min(int(self.max_samples), _MOST_DRAWS)
+        # scikit-learn reads a weight as a number of copies of its row. Weights that average under
+        # 1 cannot mean that, and would leave a tree hardly any rows.
+        copies = max(weights.sum(), np.count_nonzero(weights))
+        return max(1, int(min(self.max_samples * copies, _MOST_DRAWS)))
 
     def _rules(self, count: int, features: int) -> Rules:
         def of_rows(value: float) -> int:
@@ -143,20 +148,23 @@ class RandomForestClassifier(Classifier):
         )
 
     def predict_proba(self, X: Any) -> Array:
-        rows = self._test_rows(X)
+        return self._class_shares(self._test_rows(X))
+
+    def predict(self, X: Any) -> Array:
+        winners = in_batches(self._winners, self._test_rows(X), self.n_classes_)
+        return self.classes_[winners]
+
+    def _class_shares(self, rows: Rows) -> Array:
         if self._predict_device == "cuda":
             from gpubench.engines.forest.cuda.traversal import Predictor
 
             return self._predictor(Predictor).class_shares(rows, current_observer())
         return traversal.class_shares(self._forest, rows, self._threads)
 
-    def predict(self, X: Any) -> Array:
+    def _winners(self, rows: Rows) -> Array:
         if self._predict_device == "cuda":
-            winners: Array = self.predict_proba(X).argmax(axis=1)
-        else:
-            rows = self._test_rows(X)
-            winners = traversal.winners(self._forest, rows, self._threads)
-        return self.classes_[winners]
+            return self._class_shares(rows).argmax(axis=1)  # type: ignore[no-any-return]
+        return traversal.winners(self._forest, rows, self._threads)
 
     @property
     def feature_importances_(self) -> Array:

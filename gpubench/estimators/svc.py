@@ -11,17 +11,17 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import gen_batches
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import _ovr_decision_function
 
 from gpubench.engines.svm import cpu
 from gpubench.engines.svm.model import KERNELS, Kernel, Problem
+from gpubench.engines.svm.prediction import count_votes
+from gpubench.engines.threads import Team
 from gpubench.errors import InputError
-from gpubench.estimators.base import Classifier, Rows, shared_constraints
+from gpubench.estimators.base import Classifier, Rows, in_batches, shared_constraints
 from gpubench.protocol import Array, current_observer
 
 MAX_CLASSES = 1000
 """Time and memory grow with the number of pairs of classes."""
-_BATCH_VALUES = 1 << 23
 
 
 class SVC(Classifier):
@@ -126,11 +126,10 @@ class SVC(Classifier):
     def _kernel(self, rows: Rows) -> Kernel:
         if self.kernel == "linear":
             return Kernel("linear")
-        if isinstance(self.gamma, str):
-            variance = _variance(rows) if self.gamma == "scale" else 1.0
-            gamma = 1 / (rows.shape[1] * variance) if variance else 1.0
+        if self.gamma == "scale":
+            gamma = _scaled_gamma(rows)
         else:
-            gamma = float(self.gamma)
+            gamma = 1 / rows.shape[1] if self.gamma == "auto" else float(self.gamma)
         return Kernel(self.kernel, gamma, float(self.coef0), int(self.degree))
 
     def predict(self, X: Any) -> Array:
@@ -147,36 +146,31 @@ class SVC(Classifier):
             if len(self.classes_) == 2:
                 return -decisions[:, 0]
             ovo = self.decision_function_shape == "ovo"
-            return decisions if ovo else self._one_against_rest(decisions)
+            return np.ascontiguousarray(decisions if ovo else self._one_against_rest(decisions))
 
         return self._decide(X, shape)
 
     def _decide(self, x: Any, reduce: Callable[[Array], Array]) -> Array:
         """Reduce the pairs' decisions batch by batch, so that memory stays bounded."""
         rows = self._test_rows(x)
-        size = max(256, _BATCH_VALUES // max(rows.shape[1], len(self._model.intercepts)))
-        batches = (rows[start : start + size] for start in range(0, len(rows), size))
-        return np.concatenate([reduce(self._decisions(batch)) for batch in batches])
+        width = max(rows.shape[1], len(self._model.intercepts))
+        return in_batches(lambda batch: reduce(self._decisions(batch)), rows, width)
 
     def _decisions(self, rows: Rows) -> Array:
         if self._predict_device == "cuda":
             from gpubench.engines.svm.cuda import engine
 
             return self._predictor(engine.Predictor).decisions(rows, current_observer())
-        return self._predictor(cpu.Predictor).decisions(rows, self._threads)
+        with Team(self._threads) as team:
+            return self._predictor(cpu.Predictor).decisions(rows, team)
 
     def _votes(self, decisions: Array) -> Array:
-        count = len(self.classes_)
-        won = decisions > 0
-        votes = np.zeros((len(decisions), count), np.int16)
-        for first in range(count - 1):
-            own, won = won[:, : count - 1 - first], won[:, count - 1 - first :]
-            votes[:, first] += own.sum(axis=1, dtype=np.int16)
-            votes[:, first + 1 :] += ~own
-        return votes
+        return count_votes(decisions, len(self.classes_), first_wins_ties=False)[0]
 
     def _one_against_rest(self, decisions: Array) -> Array:
-        return _ovr_decision_function(decisions < 0, -decisions, len(self.classes_))  # type: ignore[no-any-return]
+        """The votes, and the margins squeezed to under a third of a vote, as in scikit-learn."""
+        votes, margins = count_votes(decisions, len(self.classes_), first_wins_ties=True)
+        return votes + margins / (3 * (abs(margins) + 1))  # type: ignore[no-any-return]
 
     @property
     def _sign(self) -> int:
@@ -207,13 +201,31 @@ class SVC(Classifier):
     def coef_(self) -> Array:
         if self._model.kernel.name != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        by_pair = np.zeros((len(self.intercept_), len(self.support_)))
-        np.put_along_axis(by_pair, self._model.coefficient_pairs(), self.dual_coef_, axis=0)
-        return by_pair @ self.support_vectors_
+        # A pair's coefficients sum to zero but for rounding, which a far offset would magnify.
+        vectors = self.support_vectors_.astype(np.float64)
+        weights: Array = self._model.coefficients_by_pair() @ (vectors - vectors[:1])
+        return self._sign * weights
 
 
-def _variance(rows: Rows) -> float:
-    """Of all values, on either device, with no temporary the size of `rows`."""
-    mean, count = float(rows.mean()), len(rows) * int(rows.shape[1])
-    batches = gen_batches(len(rows), max(1, (1 << 20) // rows.shape[1]))
-    return sum(float(((rows[batch] - mean) ** 2).sum()) for batch in batches) / count
+def _scaled_gamma(rows: Rows) -> float:
+    """1 / (features * the variance of all values), summed in float64 on either device."""
+    count, features = rows.shape
+    on_host = isinstance(rows, np.ndarray)
+    # Taking one of the values from all keeps the two sums from cancelling under a far offset.
+    first, total, squares = float(rows[0, 0]), 0.0, 0.0
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        for batch in gen_batches(count, max(1, (1 << 16 if on_host else 1 << 24) // features)):
+            if on_host:
+                part = np.subtract(rows[batch], first, dtype=np.float64)
+            else:
+                part = rows[batch].double() - first
+            total += float(part.sum())
+            part *= part
+            squares += float(part.sum())
+        mean = np.float64(total) / (count * features)
+        gamma = float(1 / (squares / count - features * mean * mean))
+    if 1e-290 < gamma < 1e290:
+        return gamma
+    if rows.min() == rows.max():
+        return 1.0
+    raise InputError("The variance of X is beyond float64, so gamma='scale' has no value. Scale X.")

@@ -38,7 +38,9 @@ def engine(tmp_path):
 
 def run(folder, argument=0, before="", **environment):
     """The kernel's answer, and whether it came from the cache."""
-    program = f"{before}\nfrom toy import shifted as f\nprint(f({argument}), len(f.stats.cache_hits))"
+    program = (
+        f"{before}\nfrom toy import shifted as f\nprint(f({argument}), len(f.stats.cache_hits))"
+    )
     inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
     command = [sys.executable, "-B", "-c", program]
     answer, hits = subprocess.check_output(command, cwd=folder, env=inherited | environment).split()

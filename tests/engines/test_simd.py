@@ -38,3 +38,17 @@ def test_operators_masks_and_reductions_match_numpy():
     *floats, negative = evaluate(x, codes)
     np.testing.assert_allclose(floats, [c.sum(), c.max(), c.min(), c[3]], rtol=1e-5)
     assert negative == sum(1 << int(index) for index in np.flatnonzero(x < 0))
+
+
+def test_float64_exp_is_within_two_ulps_of_numpy_and_vanishes_below_its_range():
+    @numba.njit
+    def exp(x, out):
+        for start in range(0, len(x), WIDE):
+            simd.store(out, start, simd.exp_float64(simd.load(x, start, WIDE)))
+
+    x = -(10 ** np.random.default_rng(0).uniform(-18, np.log10(707), 64_000))
+    x[:4] = 0, -709, -1e300, -np.inf
+    out = np.empty_like(x)
+    exp(x, out)
+    assert out[:4].tolist() == [1, 0, 0, 0]
+    np.testing.assert_allclose(out[4:], np.exp(x[4:]), rtol=4.5e-16)

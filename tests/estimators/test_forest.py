@@ -1,3 +1,6 @@
+import pickle
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy.stats import entropy
@@ -7,6 +10,7 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.tree import DecisionTreeClassifier
 
 from gpubench import RandomForestClassifier
+from tests.engines.forest_oracle import assert_greedy_tree
 
 
 def one_tree(**params):
@@ -193,3 +197,71 @@ def test_max_samples_bounds_the_rows_of_a_tree():
     x = np.arange(50.0)[:, None]
     forest = RandomForestClassifier(1, max_samples=4, random_state=0).fit(x, np.arange(50) // 2)
     assert 1 < len(set(forest.predict(x))) <= 4
+
+
+@pytest.mark.parametrize(("rows", "rare"), [(20_000, 10), (50_000, 20)])
+def test_finds_a_rare_class_beyond_a_gap(rows, rare):
+    rng = np.random.default_rng(0)
+    x, fresh = rng.normal(size=(rows, 20)), rng.normal(size=(300, 20))
+    y = x[:, 0] >= np.sort(x[:, 0])[-rare]
+    x[y, 0] += 20
+    fresh[:, 0] = rng.choice(x[y, 0], len(fresh))
+    forest = RandomForestClassifier(random_state=0).fit(x, y)
+    assert forest.predict(fresh).mean() > 0.9
+
+
+def test_resolves_fine_stripes_as_scikit_learn_does():
+    x = np.random.default_rng(0).normal(size=(20_000, 3))
+    y = np.sin(20 * x[:, 0]) > 0
+
+    def mean_score(forest):
+        models = (forest(30, random_state=seed, n_jobs=-1).fit(x[::2], y[::2]) for seed in range(8))
+        return np.mean([model.score(x[1::2], y[1::2]) for model in models])
+
+    assert mean_score(RandomForestClassifier) > mean_score(ensemble.RandomForestClassifier) - 0.008
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_splits_are_exact_beyond_65536_distinct_values(criterion):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300_000, 2))
+    y = np.isin(x[:, 1].argsort().argsort(), [100_001, 299_999]) | (x[:, 0] > 0.3)
+    assert_greedy_tree(one_tree(criterion=criterion, max_depth=3).fit(x, y), x, y)
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("min_leaf", [1, 3])
+def test_thousands_of_classes_take_memory_near_the_models_size(min_leaf):
+    rng = np.random.default_rng(0)
+    y = np.arange(9000) % 3000
+    x = rng.normal(size=(3000, 10))[y] + rng.normal(0, 0.05, (9000, 10))
+    forest = RandomForestClassifier(20, min_samples_leaf=min_leaf, random_state=0, n_jobs=2)
+    forest.fit(x[:9], y[:9]).predict(x[:9])  # Compiles.
+    assert peak_bytes(lambda: forest.fit(x, y)) < 25e6
+    assert len(pickle.dumps(forest)) < 4e6
+    assert peak_bytes(lambda: forest.predict(x)) < 80e6  # All rows' shares would take 216 MB.
+    assert forest.score(x, y) > 0.95
+
+
+@pytest.mark.parametrize("weight", [1e-300, 0.001, 1, 1e9, 1e300])
+@pytest.mark.parametrize("params", [{"max_samples": 0.8}, {}, {"bootstrap": False}], ids=str)
+def test_the_scale_of_the_weights_never_spoils_the_forest(weight, params):
+    x, y = make_classification(1200, 8, class_sep=2, flip_y=0, random_state=0)
+    for weights in np.full(600, weight), weight * np.linspace(0.5, 1.5, 600):
+        forest = RandomForestClassifier(20, random_state=0, **params).fit(x[::2], y[::2], weights)
+        assert forest.score(x[1::2], y[1::2]) > 0.95
+
+
+def test_small_weights_leave_max_samples_a_share_of_the_rows():
+    x, y, _ = table(0, 500, 100)
+    forest = RandomForestClassifier(5, max_samples=0.8, random_state=0)
+    expected = forest.fit(x, y).predict_proba(x)
+    np.testing.assert_array_equal(forest.fit(x, y, np.full(500, 0.001)).predict_proba(x), expected)

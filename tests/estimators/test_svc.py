@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import gpubench
 from gpubench import SVC
+from tests.engines.svm_oracle import ROUNDING, judge
 
 
 @pytest.fixture(scope="module")
@@ -181,10 +182,100 @@ def test_warns_when_stopped_early(rows):
 @pytest.mark.parametrize("rows", [100, 2000])
 def test_an_overflowing_kernel_is_an_error(rows):
     with pytest.raises(ValueError, match="overflow"):
-        SVC(kernel="poly", degree=40, gamma=100).fit(*blobs(rows)[:2])
+        SVC(kernel="poly", degree=200, gamma=100).fit(*blobs(rows)[:2])
 
 
 def test_a_class_without_weight_is_named():
     x, y, _ = blobs(60)
     with pytest.raises(ValueError, match="No row of class 1"):
         SVC().fit(x, y, sample_weight=y != 1)
+
+
+@pytest.mark.parametrize(("C", "gamma"), [(1e6, 1e-5), (2.0**15, 2.0**-15)])
+def test_a_large_c_with_a_small_gamma_keeps_its_precision(C, gamma):
+    x, y = make_classification(2500, 12, n_informative=6, flip_y=0.1, random_state=1)
+    params = {"kernel": "rbf", "C": C, "gamma": gamma}
+    ours, theirs = (kind(**params).fit(x[:1000], y[:1000]) for kind in (SVC, svm.SVC))
+    exact = judge(ours, params, x[:1000], y[:1000], None, x[1000:])
+    assert exact.gap < ours.tol + 2 * ROUNDING
+    np.testing.assert_allclose(
+        ours.decision_function(x[1000:]), exact.decisions[:, 0], atol=ROUNDING
+    )
+    # libsvm rounds its kernel to float32, so here it is the rougher of the two.
+    assert ours.score(x[1000:], y[1000:]) >= theirs.score(x[1000:], y[1000:]) - 0.005
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1e17, 1e25])
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_the_default_gamma_undoes_any_scale_of_float32_rows(scale, kernel):
+    x, y, test = blobs(2000)
+    expected = svm.SVC(kernel=kernel).fit(x, y).predict(test)
+    found = SVC(kernel=kernel).fit(np.float32(x * scale), y).predict(np.float32(test * scale))
+    assert np.mean(found == expected) >= 0.998
+
+
+def test_float32_nanosecond_timestamps_give_what_float64_gives():
+    rng = np.random.default_rng(0)
+    x = np.float32(np.column_stack([rng.uniform(0.2e18, 1.8e18, 1800), rng.normal(size=1800)]))
+    ours, _ = assert_matches_libsvm(x[:1400], x[:1400, 0] > 1e18, x[1400:])
+    assert ours.score(x[1400:], x[1400:, 0] > 1e18) > 0.97
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e170])
+def test_a_variance_beyond_float64_is_an_error(scale):
+    x, y, _ = blobs(50)
+    with pytest.raises(ValueError, match="Scale X"):
+        SVC().fit(x * scale, y)
+
+
+def test_a_small_difference_beside_a_large_constant_is_seen_or_refused():
+    model = SVC(kernel="poly", degree=2, gamma="auto")
+    x = [[3, 120000], [4, 120000]]
+    assert model.fit(x, [0, 1]).predict(x).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="Standardise X"):
+        model.fit([[3, 1.2e10], [4, 1.2e10]], [0, 1])
+
+
+@pytest.mark.parametrize("eight_bit", [False, True])
+def test_a_far_offset_moves_only_a_linear_models_intercept(eight_bit):
+    x, y, test = blobs(300)
+    if eight_bit:
+        x, test = (np.rint(rows.clip(-4, 4) * 16) / 16 for rows in (x, test))
+    params = {"kernel": "linear", "tol": 1e-6, "decision_function_shape": "ovo"}
+    ours, theirs = SVC(**params).fit(x + 1e8, y), svm.SVC(**params).fit(x, y)
+    expected = theirs.decision_function(test)
+    np.testing.assert_allclose(ours.decision_function(test + 1e8), expected, atol=5e-3)
+    np.testing.assert_allclose((test + 1e8) @ ours.coef_.T + ours.intercept_, expected, atol=0.05)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+def test_a_test_row_far_beyond_the_training_rows_gets_libsvms_decision(kernel):
+    x, y, test = blobs(300, 2)
+    test = test[:40] * 10.0 ** np.arange(40)[:, None]
+    ours, theirs = (kind(kernel=kernel, tol=1e-4).fit(x, y) for kind in (SVC, svm.SVC))
+    expected = theirs.decision_function(test)
+    np.testing.assert_allclose(ours.decision_function(test), expected, rtol=0.02, atol=5e-3)
+
+
+@pytest.mark.parametrize("gamma", [1e-10, 30])
+def test_vanishing_decisions_between_balanced_classes_keep_their_signs(gamma):
+    x, y, test = blobs(400, 2, flip_y=0)
+    rows = np.concatenate([np.flatnonzero(y == label)[:100] for label in (0, 1)])
+    params = {"kernel": "rbf", "C": 0.5, "gamma": gamma}
+    model = SVC(**params).fit(x[rows], y[rows])
+    exact = judge(model, params, x[rows], y[rows], None, test).decisions[:, 0]
+    assert abs(exact).max() < 1e-5
+    assert 0.2 < np.mean(exact > 0) < 0.8
+    assert np.mean(model.predict(test) == (exact > 0)) > 0.9
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-9], ids=["float32", "float64"])
+def test_hundreds_of_small_classes_beside_a_large_one_agree_with_libsvm(tol):
+    rng = np.random.default_rng(0)
+    y = np.r_[np.repeat(np.arange(200), rng.integers(1, 9, 200)), [200] * 300]
+    x = rng.normal(size=(201, 10))[y] + rng.normal(0, 0.5, (len(y), 10))
+    ours, theirs = assert_matches_libsvm(x, y, x[::9] + 0.1, tol=tol)
+    for model in ours, theirs:
+        model.decision_function_shape = "ovr"
+    found, expected = (model.decision_function(x[:20]) for model in (ours, theirs))
+    assert np.mean(abs(found - expected) < 0.01) > 0.99

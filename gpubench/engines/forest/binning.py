@@ -1,9 +1,4 @@
-"""Features as small integers that keep their order.
-
-A feature with at most 65,536 distinct values loses nothing. The engines narrow the codes to 256
-bins afresh in each node, over that node's own range, so deep nodes see every value: no fixed
-quantile can hide a rare class or fine structure.
-"""
+"""Features as small integers that keep their order: each distinct value gets a code of its own."""
 
 from dataclasses import dataclass
 
@@ -14,22 +9,19 @@ from gpubench.engines.jit import kernel
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
-MAX_CODES = 1 << 16
 _COLUMNS_AT_ONCE = 16
 
 
 @dataclass(frozen=True, eq=False)
 class Bins:
     codes: Array
-    """(rows, features): uint8 if no feature has over 256 values, else uint16."""
-    lows: Array
-    """(features, codes): the smallest float32 value with each code."""
-    highs: Array
-    """The largest one."""
+    """(rows, features), in the narrowest unsigned type that holds them."""
+    values: Array
+    """(features, codes): the float32 value that each code stands for."""
 
     def thresholds(self, features: Array, left_codes: Array, right_codes: Array) -> Array:
         """Halfway between the largest code that goes left and the smallest that goes right."""
-        left, right = self.highs[features, left_codes], self.lows[features, right_codes]
+        left, right = self.values[features, left_codes], self.values[features, right_codes]
         middle = left / 2 + right / 2
         return np.where((left <= middle) & (middle < right), middle, left)
 
@@ -38,11 +30,10 @@ def bin_features(rows: Array, team: Team) -> Bins:
     count, features = rows.shape
     if found := find_grid(rows, team):
         values = np.broadcast_to(found[0].values.astype(np.float32), (features, LEVELS))
-        return Bins(found[1], values, values)
+        return Bins(found[1], values)
 
-    codes = np.empty((features, count), np.uint16)
-    lows = np.empty((features, min(count, MAX_CODES)), np.float32)
-    highs = lows if count <= MAX_CODES else np.empty_like(lows)
+    codes = np.empty((features, count), np.min_scalar_type(max(count - 1, LEVELS)))
+    values = np.empty((features, count), np.float32)
 
     def rank_columns(start: int, stop: int) -> int:
         most = 0
@@ -51,13 +42,13 @@ def bin_features(rows: Array, team: Team) -> Bins:
             keys = np.empty((block.stop - first, count), np.int64)
             _sort_keys(np.array(rows[:, block], order="C").view(np.int32), keys)
             keys.sort()
-            most = max(most, _rank(keys, codes[block], lows[block], highs[block]))
+            most = max(most, _rank(keys, codes[block], values[block]))
         return most
 
     most = max(team.split(rank_columns, features, 20 * rows.size))
-    by_row = np.empty(rows.shape, np.uint8 if most <= LEVELS else np.uint16)
+    by_row = np.empty(rows.shape, np.min_scalar_type(most - 1))
     transpose(codes.astype(by_row.dtype, copy=False), by_row, team)
-    return Bins(by_row, lows[:, :most], highs[:, :most])
+    return Bins(by_row, values[:, :most])
 
 
 def transpose(matrix: Array, result: Array, team: Team) -> None:
@@ -76,27 +67,18 @@ def _sort_keys(bits: Array, keys: Array) -> None:
 
 
 @kernel
-def _rank(keys: Array, codes: Array, lows: Array, highs: Array) -> int:
+def _rank(keys: Array, codes: Array, values: Array) -> int:
     """Fill in each column's codes and values from its sorted keys; give the most codes used."""
     most = 0
     for column in range(len(keys)):
-        ordered = keys[column]
-        distinct = 1
-        for index in range(1, len(ordered)):
-            distinct += ordered[index] >> 32 != ordered[index - 1] >> 32
-        used = min(distinct, MAX_CODES)
-        most = max(most, used)
-        code, credit = -1, distinct - used
+        ordered, code = keys[column], -1
         for index in range(len(ordered)):
             key = ordered[index] >> 32
             if index == 0 or key != ordered[index - 1] >> 32:
-                value = np.int32(abs(key)).view(np.float32) * np.sign(key)
-                credit += used  # Spreads the distinct values evenly over the codes.
-                if credit >= distinct:
-                    code, credit = code + 1, credit - distinct
-                    lows[column, code] = value
-                highs[column, code] = value
+                code += 1
+                values[column, code] = np.int32(abs(key)).view(np.float32) * np.sign(key)
             codes[column, ordered[index] & 0xFFFFFFFF] = code
+        most = max(most, code + 1)
     return most
 
 

@@ -1,6 +1,7 @@
-"""The impurity of one side of a split, for a vector of thresholds at once.
+"""The impurity of one side of a split: its Gini impurity, or its entropy in bits, times its weight.
 
-A side is a running pair (weight, term) to which classes are added one by one.
+A side is a running pair (weight, term) to which classes are added one by one. It comes in two
+forms: float32 vectors with a threshold in each lane, and float64 numbers for one threshold.
 """
 
 import numpy as np
@@ -9,6 +10,7 @@ from gpubench.engines import simd
 from gpubench.engines.forest.model import GINI
 from gpubench.engines.jit import step
 from gpubench.engines.simd import Vector
+from gpubench.protocol import Array
 
 _TINY = 1e-30
 _ROOT_HALF = 0x3F3504F3
@@ -39,7 +41,43 @@ def add_class(criterion: int, weight: Vector, term: Vector, own: Vector) -> tupl
 
 @step
 def impurity(criterion: int, weight: Vector, term: Vector) -> Vector:
-    """The side's Gini impurity, or its entropy in bits, times its weight."""
     if criterion == GINI:
         return (term + term) / simd.maximum(weight, _TINY)
     return times_log2(weight) - term
+
+
+@step
+def _number_times_log2(x: float) -> float:
+    return x * np.log2(x) if x > 0 else 0.0
+
+
+@step
+def add_weight(
+    criterion: int, side: tuple[float, float], before: float, added: float
+) -> tuple[float, float]:
+    """The side after a class's weight in it has grown from `before` by `added`."""
+    weight, term = side
+    if criterion == GINI:
+        return weight + added, term + added * (weight - before)
+    return weight + added, term + (_number_times_log2(before + added) - _number_times_log2(before))
+
+
+@step
+def side_of(criterion: int, by_class: Array) -> tuple[float, float]:
+    side = 0.0, 0.0
+    for weight in by_class:
+        side = add_weight(criterion, side, 0.0, np.float64(weight))
+    return side
+
+
+@step
+def side_impurity(criterion: int, side: tuple[float, float]) -> float:
+    weight, term = side
+    return 2 * term / weight if criterion == GINI else _number_times_log2(weight) - term
+
+
+@step
+def split_information(left: float, weight: float) -> float:
+    """The entropy of which side a row goes to, times the weight. Never zero."""
+    sides = _number_times_log2(left) + _number_times_log2(weight - left)
+    return max(_number_times_log2(weight) - sides, _TINY)

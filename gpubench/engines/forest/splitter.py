@@ -2,7 +2,6 @@
 
 A node's rows are sorted by class. `values` holds their codes from `base` on, padded with the
 first. A threshold t sends the codes up to t left, and is allowed where low <= t < high.
-Both searches give (impurity of the two sides, t, weight of the left side).
 """
 
 from typing import Any, NamedTuple
@@ -23,6 +22,30 @@ WIDTH = 16
 BINS = WIDTH * WIDTH
 BLOCK = 64
 """Loops over rows may read and write this far past the last one."""
+_ROWS_PER_BIN = 4
+
+LEFT_WEIGHT, LEFT_COST, RIGHT_COST, PATH = range(WIDTH, 4 * BINS, BINS)
+"""Where `search_bins` notes, in `edges`, the sides of each bin's upper edge and the bin's path."""
+EDGES_SIZE = PATH + BINS
+
+
+class Cut(NamedTuple):
+    cost: float
+    """The impurity of the two sides, or infinity if no threshold is allowed."""
+    threshold: int
+    left_weight: float
+
+
+class Binning(NamedTuple):
+    """Bin b ends at the code low + (b << shift), so the first holds only the codes up to `low`.
+
+    It lies in vector b % 2**depth, lane b >> depth, so running sums need no shuffles.
+    """
+
+    low: int
+    high: int
+    shift: int
+    depth: int
 
 
 class Node(NamedTuple):
@@ -30,10 +53,15 @@ class Node(NamedTuple):
     size: int
     weights: Array
     """Of the node's rows."""
+    weight: float
+    impurity: float
+    needs_float64: bool
     n_classes: int
-    """Those present in the node, to which the next three refer."""
+    """Those present in the node, to which the next four refer."""
     class_ends: Array
     class_weights: Array
+    strides: Array
+    """What a unit of each class's weight adds to the path of a bin: see `refinement`."""
     histogram_of: Array
     """For each row, where its class's histogram starts. The last BLOCK entries are scratch."""
     min_side_weight: float
@@ -65,10 +93,16 @@ def _nth_code(codes: Array, rank: int, low: int, high: int) -> int:
 
 
 @step
-def _cost(node: Node, sides: tuple[Vector, ...], allowed: Vector) -> Vector:
+def _impurities(node: Node, sides: tuple[Vector, ...]) -> tuple[Vector, Vector]:
     left, left_term, right, right_term = sides
-    cost = impurity(node.criterion, left, left_term) + impurity(node.criterion, right, right_term)
-    return simd.where(allowed & (simd.minimum(left, right) >= node.min_side_weight), cost, np.inf)
+    return impurity(node.criterion, left, left_term), impurity(node.criterion, right, right_term)
+
+
+@step
+def _cost(node: Node, sides: tuple[Vector, ...], allowed: Vector) -> Vector:
+    left, right = _impurities(node, sides)
+    heavy_enough = simd.minimum(sides[0], sides[2]) >= node.min_side_weight
+    return simd.where(allowed & heavy_enough, left + right, np.inf)
 
 
 @step
@@ -91,16 +125,15 @@ def _better(best: tuple[Vector, ...], cost: Vector, at: Vector, left: Vector) ->
 
 
 @step
-def _winner(best: tuple[Vector, ...]) -> tuple[float, int, float]:
+def _winner(best: tuple[Vector, ...]) -> Cut:
     cost = simd.smallest(best[0])
     index = lowest_bit(simd.bits(best[0] == cost) | np.uint64(1 << WIDTH - 1))
-    return cost, simd.lane(best[1], index), simd.lane(best[2], index)
+    threshold, left = simd.lane(best[1], index), simd.lane(best[2], index)
+    return Cut(np.float64(cost), np.intp(threshold), np.float64(left))  # type: ignore[arg-type]
 
 
 @step
-def search_rows(
-    node: Node, values: Array, base: int, low: int, high: int
-) -> tuple[float, int, float]:
+def search_rows(node: Node, values: Array, base: int, low: int, high: int) -> Cut:
     """Compare all rows with each row's own code: quadratic, but with nothing to set up."""
     zero = simd.zeros(node.weights, WIDTH)
     best = zero + np.inf, simd.zeros(values, WIDTH), zero
@@ -120,15 +153,24 @@ def search_rows(
 
 
 @step
-def _fill_histograms(
-    node: Node, values: Array, base: int, low: int, high: int, shift: int, depth: int, out: Array
-) -> None:
-    """Count the rows outside the first bin, which often holds most and is never needed.
+def choose_binning(node: Node, low: int, high: int) -> Binning:
+    """A bin for each code where BINS are enough, and else a bin for every few rows."""
+    span = high - low
+    if span < BINS:
+        return Binning(low, high, 0, max(60 - leading_zeros(span), 0))
+    depth = min(64 - leading_zeros(node.size // (_ROWS_PER_BIN * WIDTH)), 4)
+    shift = 60 - leading_zeros(span) - depth
+    # Rounded up, the span may need one bin more than there are.
+    return Binning(low, high, shift + ((span - 1 >> shift) + 1 >= WIDTH << depth), depth)
 
-    Bin b lies in vector b % 2**depth, lane b >> depth, so running sums need no shuffles.
-    """
+
+@step
+def _fill_histograms(node: Node, values: Array, base: int, binning: Binning, out: Array) -> None:
+    """Count the rows outside the first bin, which often holds most and is never needed."""
+    low, high, shift, depth = binning
+    origin = low - (1 << shift) + 1
     for start in range(0, node.size, BLOCK):
-        bins = (simd.minimum(simd.load(values, base + start, BLOCK), high) - low) >> shift
+        bins = (simd.minimum(simd.load(values, base + start, BLOCK), high) - origin) >> shift
         cells = (bins & (1 << depth) - 1) * WIDTH + (bins >> depth)
         cells += simd.load(node.histogram_of, start, BLOCK)
         counted = simd.bits(bins > 0) & ~np.uint64(0) >> np.uint64(
@@ -144,13 +186,17 @@ def _fill_histograms(
 
 @step
 def search_bins(
-    node: Node, values: Array, base: int, low: int, high: int, histograms: Array, running: Array
-) -> tuple[float, int, float]:
-    """Try the edges of up to BINS bins. `histograms` is all zero before and after."""
-    length = 64 - leading_zeros(high - low)
-    shift = max(length - 8, 0)
-    depth = max(length - shift - 4, 0)
-    _fill_histograms(node, values, base, low, high, shift, depth, histograms)
+    node: Node,
+    values: Array,
+    base: int,
+    binning: Binning,
+    histograms: Array,
+    running: Array,
+    edges: Array,
+) -> Cut:
+    """Try the upper edge of each bin. `histograms` is all zero before and after."""
+    low, high, shift, depth = binning
+    _fill_histograms(node, values, base, binning, histograms)
 
     zero = simd.zeros(histograms, WIDTH)
     for index in range(node.n_classes):
@@ -161,15 +207,24 @@ def search_bins(
 
     best = zero + np.inf, simd.zeros(values, WIDTH), zero
     for vector in range((1 << depth) - 1, -1, -1):
-        sides = zero, zero, zero, zero
+        sides, path = (zero, zero, zero, zero), zero
         for index in range(node.n_classes):
             at = index * BINS + vector * WIDTH
+            in_bin = simd.load(histograms, at, WIDTH)
             on_right = simd.load(running, index * WIDTH, WIDTH)
-            simd.store(running, index * WIDTH, on_right + simd.load(histograms, at, WIDTH))
+            simd.store(running, index * WIDTH, on_right + in_bin)
             simd.store(histograms, at, zero)
             sides = _add_class(node, sides, index, on_right)
-        thresholds = ((simd.iota(np.int32, WIDTH) << depth) + (vector + 1) << shift) + (low - 1)
+            if shift:
+                path = simd.fma(in_bin, node.strides[index], path)
+        thresholds = ((simd.iota(np.int32, WIDTH) << depth) + vector << shift) + low
         best = _better(best, _cost(node, sides, thresholds < high), thresholds, sides[0])
+        if shift:
+            left_cost, right_cost = _impurities(node, sides)
+            simd.store(edges, LEFT_WEIGHT + vector * WIDTH, sides[0])
+            simd.store(edges, LEFT_COST + vector * WIDTH, left_cost)
+            simd.store(edges, RIGHT_COST + vector * WIDTH, right_cost)
+            simd.store(edges, PATH + vector * WIDTH, path)
     return _winner(best)
 
 

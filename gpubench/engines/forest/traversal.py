@@ -7,9 +7,9 @@ through one tree after another, a few rows at a time, while the next tree is bei
 import numpy as np
 
 from gpubench.arrays import read_only
-from gpubench.engines.forest.model import Forest
+from gpubench.engines.forest.model import Forest, Leaves
 from gpubench.engines.jit import kernel, step
-from gpubench.engines.machine import prefetch
+from gpubench.engines.machine import at, prefetch
 from gpubench.engines.simd import LINE
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
@@ -24,6 +24,8 @@ _LINES_A_ROW = 16
 """A tree with more cache lines than this for each row is mostly unvisited, so not fetched whole."""
 _COUNT_EVERY = 8
 """The trees between two looks at which votes are settled."""
+_MOST_CLASSES_TO_COUNT = 128
+"""With more, a look costs more than the walks that it could save."""
 
 
 def class_shares(forest: Forest, rows: Array, threads: int) -> Array:
@@ -35,13 +37,15 @@ def class_shares(forest: Forest, rows: Array, threads: int) -> Array:
 
 def winners(forest: Forest, rows: Array, threads: int) -> Array:
     """The class with the largest share. A row skips the trees that can no longer change it."""
-    return _vote(forest, rows, threads, stop_early=True).argmax(axis=1)  # type: ignore[no-any-return]
+    stop_early = forest.n_classes <= _MOST_CLASSES_TO_COUNT
+    return _vote(forest, rows, threads, stop_early).argmax(axis=1)  # type: ignore[no-any-return]
 
 
 def _vote(forest: Forest, rows: Array, threads: int, stop_early: bool) -> Array:
-    totals = np.zeros((len(rows), forest.leaves.shape[1]))
+    totals = np.zeros((len(rows), forest.n_classes))
     nodes = read_only(forest.nodes.view(np.int32))
-    trees = nodes, nodes.view(np.float32), read_only(forest.roots), read_only(forest.leaves)
+    starts, classes, shares = map(read_only, forest.mixed)
+    trees = nodes, nodes.view(np.float32), read_only(forest.roots), starts, classes, shares
     block = max(_WALKS, _BLOCK_BYTES // rows[0].nbytes)
 
     def share(start: int, stop: int) -> None:
@@ -60,9 +64,9 @@ def _vote(forest: Forest, rows: Array, threads: int, stop_early: bool) -> Array:
 def _descend(values: Array, integers: Array, floats: Array, starts: Array, nodes: Array) -> None:
     """Move each walk one node down, without a branch. A leaf leads to itself."""
     for walk in range(len(nodes)):
-        at = np.uint32(nodes[walk]) * np.uintp(3)
-        right = values[np.uint32(starts[walk] + integers[at])] > floats[at + np.uintp(1)]
-        child = integers[at + np.uintp(2)]
+        node = np.uint32(nodes[walk]) * np.uintp(3)
+        right = values[np.uint32(starts[walk] + integers[node])] > floats[node + np.uintp(1)]
+        child = integers[node + np.uintp(2)]
         # Children come after their parent, and a leaf's child is negative.
         nodes[walk] = max(child, nodes[walk]) + right
 
@@ -94,15 +98,16 @@ def _begin(roots: Array, rows: Array, width: int, walks: Array) -> None:
 
 
 @step
-def _add_leaves(leaves: Array, ends: Array, rows: Array, totals: Array) -> None:
-    n_classes = leaves.shape[1]
+def _add_leaves(mixed: Leaves, ends: Array, rows: Array, totals: Array) -> None:
+    n_classes = totals.shape[1]
     for index in range(len(rows)):
         leaf, row = np.uint32(~ends[index]), np.uint32(rows[index])
         if leaf < n_classes:
             totals[row, leaf] += 1
         else:
-            for label in range(n_classes):
-                totals[row, label] += leaves[leaf, label]
+            number = leaf - n_classes
+            for entry in range(at(mixed.starts, number), at(mixed.starts, number + 1)):
+                totals[row, np.uint32(at(mixed.classes, entry))] += at(mixed.shares, entry)
 
 
 @step
@@ -133,7 +138,9 @@ def _add_votes(
     integers: Array,
     floats: Array,
     roots: Array,
-    leaves: Array,
+    leaf_starts: Array,
+    leaf_classes: Array,
+    leaf_shares: Array,
     values: Array,
     totals: Array,
     stop_early: bool,
@@ -145,6 +152,7 @@ def _add_votes(
     `walks` is (4, _WALKS): each one's number, its row's start, its node, and by number its end.
     """
     waiting, width = waiting[: len(totals)], len(values) // len(totals)
+    mixed = Leaves(leaf_starts, leaf_classes, leaf_shares)
     for row in range(len(waiting)):
         waiting[row] = row
     for line in range(0, len(values), LINE):
@@ -161,7 +169,7 @@ def _add_votes(
             _begin(trees, rows, width, walks)
             _finish(values, integers, floats, walks, len(trees) * len(rows))
             for tree in range(len(trees)):
-                _add_leaves(leaves, walks[3, tree * len(rows) :], rows, totals)
+                _add_leaves(mixed, walks[3, tree * len(rows) :], rows, totals)
         if stop_early and done >= next_count:
             waiting = waiting[: _unsettled(totals, waiting, len(roots) - done)]
             next_count = done + _COUNT_EVERY

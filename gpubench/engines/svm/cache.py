@@ -10,7 +10,7 @@ from gpubench.engines.machine import at
 from gpubench.engines.padding import round_up
 from gpubench.engines.svm.encoding import Encoded
 from gpubench.engines.svm.packing import PANEL, Panels, pack_panels, pack_tiles, padded_length
-from gpubench.engines.svm.products import NO_STORAGE, Storage, Sums, evaluate
+from gpubench.engines.svm.products import Storage, Sums, evaluate
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
@@ -18,7 +18,7 @@ _CHUNK = 64
 """This many cached rows are interleaved panel by panel, so that a panel's values are adjacent."""
 
 
-def floats_to_hold(count: int) -> int:
+def values_to_hold(count: int) -> int:
     """The memory in which a cache holds all kernel rows among `count` rows."""
     return round_up(count, _CHUNK) * padded_length(count)
 
@@ -30,7 +30,7 @@ def add_kernel_rows(
     panels: Panels,
     totals: Array,
     team: Team,
-    storage: Storage = NO_STORAGE,
+    storage: Storage | None = None,
 ) -> None:
     """totals += weights @ K[rows, the panels' rows], computed afresh."""
     starts, outputs = np.arange(len(rows) + 1), np.zeros(len(rows), np.int32)
@@ -44,7 +44,7 @@ class RowCache:
     def __init__(self, encoded: Encoded, rows: Array, memory: Array, team: Team) -> None:
         self._encoded, self._rows, self._memory, self._team = encoded, rows, memory, team
         length = padded_length(len(rows))
-        capacity = min(len(memory), floats_to_hold(len(rows))) // length
+        capacity = min(len(memory), values_to_hold(len(rows))) // length
         chunk = min(_CHUNK, capacity)
         slots = np.arange(capacity - capacity % chunk)
         self._offsets = slots // chunk * chunk * length + slots % chunk * PANEL

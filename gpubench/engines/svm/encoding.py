@@ -1,4 +1,7 @@
-"""Rows as words, such that a kernel's argument is scale * (a . b) + term(a) + term(b)."""
+"""Rows as words, such that a kernel's argument is scale * (a . b) + term(a) + term(b).
+
+Where the form takes differences, |a - b|^2 stands in place of a . b.
+"""
 
 from dataclasses import dataclass
 
@@ -8,6 +11,7 @@ from gpubench.engines import jit
 from gpubench.engines.grid import Grid, find_grid
 from gpubench.engines.svm.dot import CODE_DTYPE, PANEL_BIAS
 from gpubench.engines.svm.model import Kernel
+from gpubench.engines.svm.precision import Form
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
 
@@ -18,13 +22,27 @@ MAX_INTEGER_FEATURES = (2**31 - 1) // 255**2
 @dataclass(frozen=True, eq=False)
 class Encoded:
     kernel: Kernel
+    form: Form
     words: Array
     """(rows, words)."""
-    squared_norms: Array
+    squared_lengths: Array
     scale: float
     panel_terms: Array
     tile_terms: Array
     """A row's term when it is in a tile, which also undoes the bias of the panel's codes."""
+
+
+def find_codes(rows: Array, team: Team) -> tuple[Grid, Array] | None:
+    """The grid and the codes of `rows`, if they are 8-bit data that can be multiplied so."""
+    return find_grid(rows, team) if rows.shape[1] <= MAX_INTEGER_FEATURES else None
+
+
+def encode(kernel: Kernel, form: Form, origin: Array, rows: Array, team: Team) -> Encoded:
+    """`rows` less `origin`. They are codes if the form has a grid."""
+    with np.errstate(over="ignore", invalid="ignore"):  # The bound rules out what overflows.
+        if form.grid:
+            return _encode_codes(kernel, form, form.grid, origin, rows, team)
+        return _encode_floats(kernel, form, origin, rows, team)
 
 
 @jit.kernel
@@ -37,72 +55,46 @@ def _add_up(codes: Array, sums: Array, squares: Array) -> None:
         sums[row], squares[row] = total, square
 
 
-def encode_codes(kernel: Kernel, grid: Grid, codes: Array, team: Team) -> Encoded:
+def _encode_codes(
+    kernel: Kernel, form: Form, grid: Grid, origin: Array, codes: Array, team: Team
+) -> Encoded:
     count, features = codes.shape
     sums, squares = np.empty((2, count))
     team.split(lambda a, b: _add_up(codes[a:b], sums[a:b], squares[a:b]), count, codes.size // 8)
-    scale = kernel.gamma * grid.step**2
+    step = np.float64(grid.step)
+    scale, squares = kernel.gamma * step**2, step**2 * squares
     if kernel.name == "rbf":
-        scale, terms = 2 * scale, -scale * squares
+        scale, terms = 2 * scale, -kernel.gamma * squares
     else:
-        constant = (kernel.gamma * features * grid.offset**2 + kernel.coef0) / 2
-        terms = kernel.gamma * grid.offset * grid.step * sums + constant
+        # A row is corner + step * codes. Its share of the cross terms is half of corner . corner.
+        corner = grid.offset - origin.astype(np.float64)
+        parts = team.split(lambda a, b: np.einsum("ij,j", codes[a:b], corner), count, codes.size)
+        cross = step * np.concatenate(parts) + corner @ corner / 2
+        terms, squares = kernel.gamma * cross + kernel.coef0 / 2, (squares + 2 * cross).clip(min=0)
     per_word = 4 // np.dtype(CODE_DTYPE).itemsize
     if features % per_word:
         codes = np.hstack([codes, np.zeros((count, -features % per_word), np.uint8)])
     words = codes.astype(CODE_DTYPE, copy=False).view(np.int32)
-    return Encoded(kernel, words, squares, scale, terms, terms + scale * PANEL_BIAS * sums)
+    tile_terms = terms + scale * PANEL_BIAS * sums
+    return Encoded(kernel, form, words, squares, float(scale), terms, tile_terms)
 
 
-def encode_floats(kernel: Kernel, origin: Array, rows: Array, team: Team) -> Encoded:
-    """`origin` is subtracted from the rows, and its dtype is that of the words."""
-    words, squares = np.empty(rows.shape, origin.dtype), np.empty(len(rows))
+def _encode_floats(kernel: Kernel, form: Form, origin: Array, rows: Array, team: Team) -> Encoded:
+    words: Array = np.empty(rows.shape, form.values)
+    squares = np.empty(len(rows))
+    differences = form.takes_differences(kernel)
+    shift, dtype = 0 if differences else origin, np.result_type(rows, origin, words)
 
-    def shift(start: int, stop: int) -> None:
+    def move(start: int, stop: int) -> None:
         with np.errstate(over="ignore"):
-            own = np.subtract(rows[start:stop], origin, out=words[start:stop])
+            own = np.subtract(rows[start:stop], shift, out=words[start:stop], dtype=dtype)
         np.einsum("ij,ij->i", own, own, dtype=np.float64, out=squares[start:stop])
 
-    team.split(shift, len(rows), rows.size)
-    if kernel.name == "rbf":
+    team.split(move, len(rows), rows.size)
+    if differences:
+        scale, terms = -kernel.gamma, np.zeros(len(rows))
+    elif kernel.name == "rbf":
         scale, terms = 2 * kernel.gamma, -kernel.gamma * squares
     else:
         scale, terms = kernel.gamma, np.full(len(rows), kernel.coef0 / 2)
-    return Encoded(kernel, words, squares, scale, terms, terms)
-
-
-def float32_suffices(kernel: Kernel, norms: Array, largest_beta: float) -> bool:
-    """Whether float32 dot products of rows with these squared norms keep decisions accurate.
-
-    A product errs by about 1e-7 of the norms. The RBF kernel cancels it against them, so the
-    error enters its exponent; the other kernels pass it on, times beta.
-    """
-    if kernel.name == "rbf":
-        typical, worst = kernel.gamma * norms.mean(), kernel.gamma * norms.max()
-        fine = typical <= 16 and worst <= 1024
-    else:
-        diagonal = (kernel.gamma * norms + abs(kernel.coef0)) ** kernel.degree
-        fine = largest_beta * diagonal.mean() <= 1000
-    return bool(fine and 1e-20 < norms.max() < 1e30)
-
-
-def float_encoding(
-    kernel: Kernel, rows: Array, largest_beta: float, team: Team
-) -> tuple[Array, Encoded]:
-    """Choose an origin and a precision for `rows`, and encode them so."""
-    origin = np.zeros(rows.shape[1], np.float32)
-    if kernel.name == "rbf":
-        # Distances ignore a shift. A median keeps norms small and turns a background into zeros.
-        sample = np.sort(rows[:: len(rows) // 64 + 1], axis=0)
-        origin = sample[len(sample) // 2]
-    with np.errstate(over="ignore", invalid="ignore"):
-        single = encode_floats(kernel, origin.astype(np.float32), rows, team)
-        if float32_suffices(kernel, single.squared_norms, largest_beta):
-            return origin.astype(np.float32), single
-    return origin.astype(np.float64), encode_floats(kernel, origin.astype(np.float64), rows, team)
-
-
-def integer_encoding(kernel: Kernel, rows: Array, team: Team) -> tuple[Grid, Encoded] | None:
-    """The exact encoding, where `rows` are 8-bit data."""
-    found = find_grid(rows, team) if rows.shape[1] <= MAX_INTEGER_FEATURES else None
-    return found and (found[0], encode_codes(kernel, *found, team))
+    return Encoded(kernel, form, words, squares, scale, terms, terms)

@@ -6,16 +6,22 @@ its second, beta = y * alpha lies in [0, C] or [-C, 0], and the gradient is y - 
 the largest gradient of an up row less the smallest of a low row, is under `tol`: libsvm's test.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csc_array
 
-from gpubench.errors import InputError
+from gpubench.engines.simd import aligned_zeros
 from gpubench.protocol import Array
 
 KERNELS = ("rbf", "linear", "poly")
+MOST_ERROR = 2e-3
+"""What rounding may add to a decision at the most. The margin is 1."""
+MIN_CURVATURE = 1e-12
+"""libsvm's stand-in for a curvature that is not positive. It shrinks with a tiny kernel."""
+_SAMPLE_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -41,20 +47,36 @@ class Problem:
     """The most SMO steps for one pair."""
     cache_bytes: int
 
-    def rows_by_class(self) -> list[Array]:
+    @cached_property
+    def class_sizes(self) -> Array:
+        return np.bincount(self.labels[self.costs > 0], minlength=self.n_classes)
+
+    @cached_property
+    def rows_in_class_order(self) -> Array:
         active = np.flatnonzero(self.costs)
-        ordered = active[np.argsort(self.labels[active], kind="stable")]
-        sizes = np.bincount(self.labels[active], minlength=self.n_classes)
-        return np.split(ordered, np.cumsum(sizes)[:-1])
+        return active[np.argsort(self.labels[active], kind="stable")]
 
+    @cached_property
+    def rows_by_class(self) -> list[Array]:
+        return np.split(self.rows_in_class_order, np.cumsum(self.class_sizes)[:-1])
 
-@dataclass(frozen=True, eq=False)
-class PairSolution:
-    support: Array
-    """The training rows whose beta is not zero."""
-    beta: Array
-    intercept: float
-    iterations: int
+    def starting_states(self, classes: Array, length: int) -> tuple[Array, Array]:
+        """For (pairs, 2) `classes`, the (pairs, length) rows and their (pairs, 4, length) state.
+
+        That is beta, the gradient, and the lower and upper bounds. A pair lists its first class,
+        its second, and then padding, whose bounds are both zero.
+        """
+        starts = (np.cumsum(self.class_sizes) - self.class_sizes)[classes]
+        first, second = self.class_sizes[classes].T[:, :, None]
+        places = np.arange(length)
+        in_first, used = places < first, places < first + second
+        offsets = np.where(in_first | ~used, starts[:, :1], starts[:, 1:] - first)
+        rows = self.rows_in_class_order[offsets + places * used]
+        states, costs = aligned_zeros((len(classes), 4, length), np.float64), self.costs[rows]
+        states[:, 1] = 2 * in_first - 1
+        np.negative(costs, out=states[:, 2], where=used & ~in_first)
+        np.copyto(states[:, 3], costs, where=in_first)
+        return rows, states
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +94,8 @@ class Model:
     intercepts: Array
     """One a pair, as are the `iterations`."""
     iterations: Array
+    allowed_error: float = MOST_ERROR
+    """What rounding may add to a decision. Models stored by version 0.1.0 take the default."""
 
     def coefficient_pairs(self) -> Array:
         """The pair that each of the `coefficients` belongs to."""
@@ -81,47 +105,36 @@ class Model:
         others = (pair_of + pair_of.T)[~np.eye(n_classes, dtype=bool)].reshape(n_classes, -1)
         return np.repeat(others, self.n_support, axis=0).T
 
+    def coefficients_by_pair(self) -> csc_array:
+        """(pairs, support vectors)."""
+        vectors, others = np.nonzero(self.coefficients.T)
+        starts = np.searchsorted(vectors, np.arange(len(self.vectors) + 1))
+        entries = self.coefficients[others, vectors], self.coefficient_pairs()[others, vectors]
+        return csc_array((*entries, starts), (len(self.intercepts), len(self.vectors)))
 
-def class_pairs(n_classes: int) -> list[tuple[int, int]]:
-    return list(combinations(range(n_classes), 2))
-
-
-def require_finite(gradient: Array) -> None:
-    if not np.isfinite(gradient).all():
-        raise InputError("The kernel's values overflow. Scale X, or lower gamma or the degree.")
-
-
-def intercept(beta: Array, gradient: Array, lower: Array, upper: Array) -> float:
-    """The mean gradient of the free rows, or without any the middle of the feasible range."""
-    up, low = beta < upper, beta > lower
-    free = gradient[up & low]
-    if len(free):
-        return float(free.sum() / len(free))
-    return float(gradient[up].max() + gradient[low].min()) / 2
+    def moved_by(self, origin: Array) -> Any:
+        """What each intercept gains when all rows are taken less `origin`."""
+        if self.kernel.name != "linear" or not origin.any():
+            return 0.0
+        origin = origin.astype(np.float64)
+        return self.coefficients_by_pair() @ ((self.vectors - origin) @ origin)
 
 
-def assemble(
-    problem: Problem, solutions: Sequence[PairSolution], take_rows: Callable[[Array], Array]
-) -> Model:
-    """Merge the solutions of `class_pairs`. `take_rows` fetches training rows to the host."""
-    rows = np.concatenate([solution.support for solution in solutions])
-    support = np.unique(rows)
-    support = support[np.argsort(problem.labels[support], kind="stable")]
-    column = np.empty(len(problem.labels), np.intp)
-    column[support] = np.arange(len(support))
+def class_pairs(n_classes: int) -> Array:
+    """(pairs, 2)."""
+    return np.column_stack(np.triu_indices(n_classes, 1))
 
-    sizes = [len(solution.support) for solution in solutions]
-    own = problem.labels[rows]
-    other = np.repeat([sum(pair) for pair in class_pairs(problem.n_classes)], sizes) - own
-    coefficients = np.zeros((problem.n_classes - 1, len(support)))
-    coefficients[other - (other > own), column[rows]] = np.concatenate([s.beta for s in solutions])
-    n_support = np.bincount(problem.labels[support], minlength=problem.n_classes)
-    return Model(
-        problem.kernel,
-        support.astype(np.int32),
-        n_support.astype(np.int32),
-        take_rows(support),
-        coefficients,
-        np.array([solution.intercept for solution in solutions]),
-        np.array([solution.iterations for solution in solutions]),
-    )
+
+def sample_of(rows: Any) -> Any:
+    return rows[:: len(rows) // _SAMPLE_ROWS + 1]
+
+
+def choose_origin(kernel: Kernel, rows: Any) -> Any:
+    """A point to take from all rows, so that a far offset costs no precision. Array or tensor.
+
+    Distances ignore such a shift, and with the linear kernel it moves only the intercept. A median
+    also turns a background into zeros, which the products skip.
+    """
+    sample = sample_of(rows)
+    ordered = np.sort(sample, axis=0) if isinstance(sample, np.ndarray) else sample.sort(0).values
+    return ordered[len(ordered) // 2] * (kernel.name != "poly")

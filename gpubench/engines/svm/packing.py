@@ -17,7 +17,7 @@ PANEL = LANES * REGISTERS // 8
 
 
 class Tiles(NamedTuple):
-    """Rows in groups of TILE, less the words that are zero in the whole group."""
+    """Rows in groups of TILE, less the words that add nothing to a product: zero in all rows."""
 
     starts: Array
     """Where each tile begins in `positions` and `words`, and where the last one ends."""
@@ -48,7 +48,8 @@ def pack_tiles(encoded: Encoded, rows: Array) -> Tiles:
         np.empty((count * width, TILE), encoded.words.dtype),
         encoded.tile_terms[rows],
     )
-    _fill_tiles(encoded.words, rows, tiles.starts, tiles.positions, tiles.words)
+    keep_zeros = encoded.form.takes_differences(encoded.kernel)
+    _fill_tiles(encoded.words, rows, keep_zeros, tiles.starts, tiles.positions, tiles.words)
     return tiles
 
 
@@ -62,7 +63,9 @@ def pack_panels(encoded: Encoded, rows: Array) -> Panels:
 
 
 @kernel
-def _fill_tiles(source: Array, rows: Array, starts: Array, positions: Array, words: Array) -> None:
+def _fill_tiles(
+    source: Array, rows: Array, keep_zeros: bool, starts: Array, positions: Array, words: Array
+) -> None:
     starts[0] = entry = 0
     for tile in range(len(starts) - 1):
         first = entry
@@ -71,7 +74,7 @@ def _fill_tiles(source: Array, rows: Array, starts: Array, positions: Array, wor
             for position in range(len(row)):
                 words[first + position, slot] = row[position]
         for position in range(source.shape[1]):
-            needed = False
+            needed = keep_zeros
             for slot in range(TILE):
                 word = words[first + position, slot]
                 words[entry, slot] = word

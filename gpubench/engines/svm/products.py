@@ -28,7 +28,7 @@ class Sums(NamedTuple):
 
 
 class Storage(NamedTuple):
-    """Tile row r's float32 values for panel p go to values[offsets[r] + p * stride :]."""
+    """Tile row r's values for panel p go to values[offsets[r] + p * stride :]."""
 
     offsets: Array
     stride: int
@@ -36,7 +36,10 @@ class Storage(NamedTuple):
 
 
 NO_SUMS = Sums(np.empty(0, np.intp), np.empty(0, np.int32), np.empty(0), np.empty((0, 0, PANEL)))
-NO_STORAGE = Storage(np.empty(0, np.intp), 0, np.empty(0, np.float32))
+_NO_STORAGE: dict[type, Storage] = {
+    dtype: Storage(np.empty(0, np.intp), 0, np.empty(0, dtype))
+    for dtype in (np.float32, np.float64)
+}
 
 
 def evaluate(
@@ -45,22 +48,23 @@ def evaluate(
     panels: Panels,
     team: Team,
     sums: Sums = NO_SUMS,
-    storage: Storage = NO_STORAGE,
-    rounded: bool = True,
+    storage: Storage | None = None,
 ) -> None:
     """Compute the kernel between all tile rows and panel rows, into `sums` and `storage`.
 
-    The solver wants values `rounded` as they are stored, to always see one and the same K.
+    Values are rounded as they would be stored, so that the solver always sees the same K.
     """
     degree = _RBF if encoded.kernel.name == "rbf" else encoded.kernel.degree
-    operands = (*tiles, *panels, *sums, *storage)
+    differences = encoded.form.takes_differences(encoded.kernel)
+    operands = (*tiles, *panels, *sums, *(storage or _NO_STORAGE[encoded.form.values]))
 
     def share(first: int, last: int) -> None:
         dots = simd.aligned_empty((TILE, PANEL), panels.words.dtype)
-        _evaluate(*operands, encoded.scale, degree, rounded, first, last, dots)
+        _evaluate(*operands, encoded.scale, degree, differences, first, last, dots)
 
     count = len(panels.words)
-    team.split(share, count, count * (int(tiles.starts[-1]) * TILE + 16 * len(tiles.terms)))
+    work = int(tiles.starts[-1]) * TILE + 16 * len(tiles.terms) + 2 * len(sums.outputs)
+    team.split(share, count, count * work)
 
 
 @step
@@ -84,14 +88,36 @@ def _tile_dots(positions: Array, words: Array, panel: Array, dots: Array) -> Non
 
 
 @step
-def _kernel_values(argument: Vector, degree: int, rounded: bool) -> Vector:
+def _wide_tile_dots(
+    positions: Array, words: Array, panel: Array, differences: bool, dots: Array
+) -> None:
+    """The same for float64 words, of which the registers hold two rows, or squared distances."""
+    for row in range(0, TILE, 2):
+        a = b = simd.splat(0.0, PANEL)
+        for entry in range(len(positions)):
+            column = simd.convert(simd.load(panel, positions[entry] * PANEL, PANEL), np.float64)
+            first, second = words[entry, np.uintp(row)], words[entry, np.uintp(row + 1)]
+            if differences:
+                from_first, from_second = column - first, column - second
+                a, b = simd.fma(from_first, from_first, a), simd.fma(from_second, from_second, b)
+            else:
+                a, b = simd.fma(column, first, a), simd.fma(column, second, b)
+        simd.store(dots, row * PANEL, simd.convert(a, dots.dtype.type))
+        simd.store(dots, (row + 1) * PANEL, simd.convert(b, dots.dtype.type))
+
+
+@step
+def _kernel_values(argument: Vector, degree: int, stored: Array) -> Vector:
+    """In float64, but rounded to the dtype of `stored`."""
+    if degree == _RBF and simd.holds_float64(stored):
+        return simd.exp_float64(simd.minimum(argument, 0.0))
     if degree == _RBF:
         exponent = simd.minimum(simd.convert(argument, np.float32), 0.0)
         return simd.convert(simd.exp(exponent), np.float64)
     power = simd.splat(1.0, PANEL)
     for _ in range(degree):
         power *= argument
-    return simd.convert(simd.convert(power, np.float32), np.float64) if rounded else power
+    return simd.convert(simd.convert(power, stored.dtype.type), np.float64)
 
 
 @kernel
@@ -111,7 +137,7 @@ def _evaluate(
     stored: Array,
     scale: float,
     degree: int,
-    rounded: bool,
+    differences: bool,
     first_panel: int,
     last_panel: int,
     dots: Array,
@@ -119,14 +145,18 @@ def _evaluate(
     for panel in range(first_panel, last_panel):
         for tile in range(len(tile_starts) - 1):
             start, stop = tile_starts[tile], tile_starts[tile + 1]
-            _tile_dots(positions[start:stop], tile_words[start:stop], panel_words[panel], dots)
+            operands = positions[start:stop], tile_words[start:stop], panel_words[panel]
+            if simd.holds_float64(dots):
+                _wide_tile_dots(operands[0], operands[1], operands[2], differences, dots)
+            else:
+                _tile_dots(operands[0], operands[1], operands[2], dots)
             for row in range(tile * TILE, min(tile * TILE + TILE, len(tile_terms))):
                 dot = simd.convert(simd.load(dots, (row - tile * TILE) * PANEL, PANEL), np.float64)
                 terms = simd.load(panel_terms, panel * PANEL, PANEL) + tile_terms[row]
-                values = _kernel_values(simd.fma(dot, scale, terms), degree, rounded)
+                values = _kernel_values(simd.fma(dot, scale, terms), degree, stored)
                 if len(offsets):
                     at = offsets[row] + panel * stride
-                    simd.store(stored, at, simd.convert(values, np.float32))
+                    simd.store(stored, at, simd.convert(values, stored.dtype.type))
                 if len(outputs):
                     for entry in range(sum_starts[row], sum_starts[row + 1]):
                         at = (panel * totals.shape[1] + outputs[entry]) * PANEL

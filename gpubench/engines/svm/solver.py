@@ -4,15 +4,19 @@ A small problem is one dense SMO. A larger one goes in rounds over a working set
 kernel rows. A very large one goes over subsets, which are solved in the same three ways.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from gpubench.engines.simd import aligned_empty
 from gpubench.engines.svm.cache import RowCache, add_kernel_rows
 from gpubench.engines.svm.encoding import Encoded
-from gpubench.engines.svm.model import PairSolution, Problem, intercept, require_finite
+from gpubench.engines.svm.model import Problem
 from gpubench.engines.svm.packing import pack_panels, padded_length
+from gpubench.engines.svm.precision import Bound, allowed_error, decision_errors
 from gpubench.engines.svm.selection import Gap, find_gap, is_free, least_settled, worst_violators
-from gpubench.engines.svm.smo import optimise
+from gpubench.engines.svm.smo import SCRATCH_ROWS, STEPS_PER_CALL, optimise
+from gpubench.engines.svm.solution import Solved
 from gpubench.engines.svm.working_set import MAX_SIZE, WorkingSet
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
@@ -21,8 +25,6 @@ _NEW_ROWS = 512
 """The most that join the working set in a round."""
 _ROUND_TOLERANCE = 0.1
 """A round narrows the gap to this share: more is wasted while rows are missing from it."""
-_ROUND_STEPS = 200_000
-"""Compiled code cannot be interrupted, so it returns at least this often."""
 _SUBSETS_ABOVE = 8192
 _SUBSET_SHARE = 8
 _SUBSET_TOLERANCE = 0.02
@@ -32,14 +34,18 @@ _WHOLE_WORK = 1.5e8
 """A whole kernel matrix of so many multiplications costs less than the Python of a few rounds."""
 
 
+class _Imprecise(Exception):
+    """The betas have grown too large for the precision of the kernel's values."""
+
+
 class _State:
     """Beta, the gradient and the bounds of some rows, padded with rows that cannot move."""
 
-    def __init__(self, values: Array, scratch_rows: int = 0) -> None:
+    def __init__(self, values: Array) -> None:
         count = values.shape[1]
-        self.padded = aligned_empty((4 + scratch_rows, padded_length(count)), np.float64)
-        self.padded[:4, count:] = 0
-        self.values = self.padded[:4, :count]
+        self.padded = aligned_empty((4, padded_length(count)), np.float64)
+        self.padded[:, count:] = 0
+        self.values = self.padded[:, :count]
         self.values[:] = values
 
     def adopt(self, members: Array, beta: Array) -> tuple[Array, Array]:
@@ -53,20 +59,30 @@ class _State:
 class PairSolver:
     """Caches kernel rows in `memory`, which holds at least one."""
 
-    def __init__(self, problem: Problem, encoded: Encoded, memory: Array, team: Team) -> None:
-        self._problem, self._encoded, self._memory, self._team = problem, encoded, memory, team
+    def __init__(
+        self, problem: Problem, encoded: Encoded, bound: Bound, memory: Array, team: Team
+    ) -> None:
+        self._problem, self._encoded, self._bound = problem, encoded, bound
+        self._memory, self._team = memory, team
         self._steps = 0
 
-    def solve(self, first: Array, second: Array) -> PairSolution:
-        """Separate the rows `first` from the rows `second`."""
-        rows, costs = np.concatenate([first, second]), self._problem.costs
-        values = np.zeros((4, len(rows)))
-        _, gradient, lower, upper = values
-        gradient[: len(first)], gradient[len(first) :] = 1, -1
-        upper[: len(first)], lower[len(first) :] = costs[first], -costs[second]
-        values = self._solve(rows, values, self._problem.tol)
-        support = np.flatnonzero(values[0])
-        return PairSolution(rows[support], values[0, support], intercept(*values), self._steps)
+    def solve(self, pairs: Array, classes: Array) -> Solved:
+        """Those of `pairs`, whose classes are (pairs, 2), that take no more precise form."""
+        sizes = self._problem.class_sizes[classes].sum(axis=1)
+        rows, states = self._problem.starting_states(classes, sizes.max())
+        steps = np.full(len(pairs), -1)
+        for index, size in enumerate(sizes):
+            own, self._steps = states[index, :, :size], 0
+            with suppress(_Imprecise):
+                own[:] = self._solve(rows[index, :size], own, self._problem.tol)
+                steps[index] = self._steps
+        kept = steps >= 0
+        return Solved(pairs[kept], rows[kept], states[kept].transpose(1, 0, 2), steps[kept])
+
+    def _require_precision(self, rows: Array, values: Array) -> None:
+        error = decision_errors(values[0], values[1], self._bound.value_errors[rows])
+        if not self._bound.admits(error, allowed_error(self._problem.tol)):
+            raise _Imprecise
 
     def _solve(self, rows: Array, values: Array, tol: float) -> Array:
         count, words = len(rows), self._encoded.words.shape[1]
@@ -90,8 +106,8 @@ class PairSolver:
         working.admit_all()
         while True:
             before = self._steps
-            values = self._optimise(working, values, tol)
-            if self._steps - before < _ROUND_STEPS:
+            values = self._optimise(working, rows, values, tol)
+            if self._steps - before < STEPS_PER_CALL:
                 return values
 
     def _solve_by_subsets(self, rows: Array, state: _State, tol: float) -> None:
@@ -107,7 +123,7 @@ class PairSolver:
             add_kernel_rows(
                 self._encoded, rows[moved], weights, panels, state.padded[1], self._team
             )
-            require_finite(state.values[1])
+            self._require_precision(rows, state.values)
 
     def _solve_in_rounds(self, rows: Array, state: _State, tol: float) -> None:
         cache = RowCache(self._encoded, rows, self._memory, self._team)
@@ -116,13 +132,15 @@ class PairSolver:
             new = worst_violators(state.values, gap, working.members, _NEW_ROWS)
             working.admit(new, is_free(state.values[:, working.members]), gap, cache)
             inner = max(tol, _ROUND_TOLERANCE * gap.size)
-            solved = self._optimise(working, state.values[:, working.members], inner)
+            solved = self._optimise(working, rows, state.values[:, working.members], inner)
             cache.add_rows(*state.adopt(working.members, solved[0]), state.padded[1])
-            require_finite(state.values[1])
+            self._require_precision(rows, state.values)
 
-    def _optimise(self, working: WorkingSet, values: Array, tol: float) -> Array:
-        state = _State(values, scratch_rows=3)
-        limit = min(_ROUND_STEPS, self._problem.max_iter - self._steps)
-        self._steps += optimise(working.matrix, state.padded, tol, limit)
-        require_finite(state.values[1])
+    def _optimise(self, working: WorkingSet, rows: Array, values: Array, tol: float) -> Array:
+        self._team.raise_if_stopped()
+        state = _State(values)
+        scratch = aligned_empty((SCRATCH_ROWS, state.padded.shape[1]), np.float64)
+        limit = min(STEPS_PER_CALL, self._problem.max_iter - self._steps)
+        self._steps += optimise(working.matrix, state.padded, scratch, tol, limit)
+        self._require_precision(rows[working.members], state.values)
         return state.values

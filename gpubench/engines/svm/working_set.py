@@ -26,7 +26,7 @@ class WorkingSet:
         """Positions in `rows`."""
         size = min(len(rows), MAX_SIZE)
         # The odd cache line a row keeps a column's entries out of one cache set.
-        self._memory = aligned_empty((size, padded_length(size) + 16), np.float32)
+        self._memory = aligned_empty((size, padded_length(size) + 16), encoded.form.values)
         self._joined = np.zeros(size)
 
     @property

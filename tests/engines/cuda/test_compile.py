@@ -13,12 +13,14 @@ SHARED_BYTES = 99 << 10
 """What one block may have on the smallest cards that we support, those of capability 8.6."""
 
 
-def use_svm(rows=6, kernels=("rbf", "poly"), forms=("int8", "float32", "float64")):
+def use_svm(rows=6, kernels=("rbf", "poly"), forms=("int8", "float32", "finer")):
+    """A tolerance that is "finer" than any rounding leads through all the forms in float64."""
     normal = np.random.default_rng(0).normal(size=(rows, 70))
-    data = {"int8": normal > 0, "float32": normal / 10, "float64": normal * 10}
+    data = {"int8": normal > 0, "float32": normal / 10, "finer": normal > 0}
     for kernel, form in product(kernels, forms):
         with warnings.catch_warnings(action="ignore"):
             model = SVC(kernel=kernel, gamma=1.0, max_iter=1, device="cuda")
+            model.set_params(tol=1e-30 if form == "finer" else 1e-3)
             model.fit(data[form], np.arange(rows) % 2).predict(data[form][5:])
 
 

@@ -5,7 +5,6 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from scipy.special import entr
 from scipy.stats import chisquare
 from sklearn.tree import DecisionTreeClassifier
 
@@ -13,8 +12,8 @@ from gpubench import RandomForestClassifier
 from gpubench.engines.forest import binning
 from gpubench.engines.threads import Team
 from gpubench.protocol import Observer
-
-ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None}
+from tests.engines.forest_oracle import ONE_TREE, assert_greedy_tree, draw_rules, rescaled
+from tests.engines.regimes import draw_case, seeds
 
 
 def table(count, features=3, classes=3, form="float", noise=0.3, seed=0):
@@ -36,62 +35,6 @@ def fit_and_predict(x, y, unseen, params):
     return model, model.predict_proba(unseen)
 
 
-def impurity(criterion, totals):
-    shares = totals / totals.sum()
-    bits = entr(shares).sum() / np.log(2)
-    return totals.sum() * (1 - shares @ shares if criterion == "gini" else bits)
-
-
-def gain_and_merit(model, by_class, left):
-    sides = by_class[left].sum(axis=0), by_class[~left].sum(axis=0)
-    gain = impurity(model.criterion, sum(sides)) - sum(impurity(model.criterion, s) for s in sides)
-    information = impurity("entropy", np.array([side.sum() for side in sides]))
-    return gain, gain / information if model.criterion == "gain_ratio" else gain
-
-
-def best_merit(model, x, by_class, total):
-    """Of all allowed splits of a node, or None if it must be a leaf."""
-    winners = []
-    for column in x.T:
-        allowed = [
-            gain_and_merit(model, by_class, left)
-            for left in column <= np.unique(column)[:-1, None]
-            if min(left.sum(), (~left).sum()) >= model.min_samples_leaf
-            and min(by_class[left].sum(), by_class[~left].sum())
-            >= model.min_weight_fraction_leaf * total
-        ]
-        winners += [max(allowed)] if allowed else []
-    gain, merit = max(winners, key=lambda winner: winner[1], default=(-1, None))
-    return merit if gain >= model.min_impurity_decrease * total - 1e-9 else None
-
-
-def assert_greedy_tree(model, x, y, weights=None):
-    """Each split is the best there is, at a midpoint, and each leaf has a reason to be one."""
-    weights = np.ones(len(y)) if weights is None else weights
-    by_class, forest = np.eye(y.max() + 1)[y] * weights[:, None], model._forest
-    waiting, gains = [(forest.roots[0], np.flatnonzero(weights), 0)], np.zeros(x.shape[1])
-    while waiting:
-        node, rows, depth = waiting.pop()
-        feature, threshold, child = forest.nodes[node]
-        may_split = len(set(y[rows])) > 1 and len(rows) >= model.min_samples_split
-        best = None
-        if may_split and depth != model.max_depth:
-            best = best_merit(model, x[rows], by_class[rows], weights.sum())
-        assert (child < 0) == (best is None)
-        if child < 0:
-            totals = by_class[rows].sum(axis=0)
-            assert forest.leaves[~child] == pytest.approx(totals / totals.sum(), abs=1e-6)
-            continue
-        column = x[rows, feature]
-        left = column <= threshold
-        gain, merit = gain_and_merit(model, by_class[rows], left)
-        assert merit == pytest.approx(best, rel=1e-4)
-        assert threshold == pytest.approx((column[left].max() + column[~left].min()) / 2)
-        gains[feature] += gain
-        waiting += [(child, rows[left], depth + 1), (child + 1, rows[~left], depth + 1)]
-    assert model.feature_importances_ == pytest.approx(gains / gains.sum(), abs=1e-4)
-
-
 @pytest.mark.parametrize(
     "params",
     [
@@ -109,10 +52,27 @@ def test_every_split_is_the_best_that_the_rules_allow(on_gpu, form, params):
     assert_greedy_tree(on_gpu(fit, x, y, ONE_TREE | params), x, y)
 
 
-def test_nodes_longer_than_every_block_are_split_exactly_on_8_bit_data(on_gpu):
-    x, y = table(1100, 2, form="8-bit")
-    params = ONE_TREE | {"max_depth": 2, "min_samples_leaf": 130}
-    assert_greedy_tree(on_gpu(fit, x, y, params), x, y)
+@pytest.mark.parametrize(
+    ("form", "params"),
+    [
+        ("8-bit", {"min_samples_leaf": 130}),
+        ("float", {"min_samples_leaf": 130}),
+        ("float", {"criterion": "entropy", "min_weight_fraction_leaf": 0.2}),
+        ("float", {"criterion": "gain_ratio"}),
+    ],
+    ids=str,
+)
+def test_nodes_longer_than_every_block_are_split_exactly(on_gpu, form, params):
+    x, y = table(1100, 2, form=form, noise=2)
+    assert_greedy_tree(on_gpu(fit, x, y, ONE_TREE | {"max_depth": 2} | params), x, y)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_light_rows_count_beside_heavy_ones(on_gpu, criterion):
+    x, y = table(60)
+    weights = 10 ** np.random.default_rng(0).uniform(-12, 12, 60)
+    model = on_gpu(fit, x, y, ONE_TREE | {"criterion": criterion}, weights)
+    assert_greedy_tree(model, x, y, weights)
 
 
 def test_fractional_weights_are_not_rounded(on_gpu):
@@ -123,9 +83,13 @@ def test_fractional_weights_are_not_rounded(on_gpu):
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
-def test_more_classes_than_one_product_holds(on_gpu, criterion):
-    x, y = table(150, 2, classes=37)
-    assert_greedy_tree(on_gpu(fit, x, y, ONE_TREE | {"max_depth": 2, "criterion": criterion}), x, y)
+@pytest.mark.parametrize("classes", [37, 300])
+def test_more_classes_than_one_product_holds(on_gpu, criterion, classes):
+    x, y = table(3 * classes, 2, classes=classes)
+    params = ONE_TREE | {"max_depth": 2, "criterion": criterion}
+    model, shares = on_gpu(fit_and_predict, x, y, x[:9], params)
+    assert_greedy_tree(model, x, y)
+    assert shares == pytest.approx(model.set_params(device="cpu").predict_proba(x[:9]))
 
 
 @pytest.mark.parametrize(
@@ -147,10 +111,10 @@ def test_a_seed_gives_the_cpus_bootstrap_and_so_its_forest(on_gpu, form, params)
 
 
 def test_a_rare_class_in_a_tail_is_cut_out_exactly(on_gpu):
-    x = np.random.default_rng(0).normal(size=(2001, 1)).astype(np.float32)
-    y = x[:, 0] >= np.sort(x[:, 0])[-6]
-    unseen = np.linspace(2, 4, 301, dtype=np.float32)[:, None]
-    _, shares = on_gpu(fit_and_predict, x, y, unseen, ONE_TREE)
+    x = np.random.default_rng(0).normal(size=(2001, 3)).astype(np.float32)
+    y = x[:, 0] >= np.sort(x[:, 0])[-3]
+    unseen = np.linspace([2, -2, 0], [4, 2, 0], 301, dtype=np.float32)
+    _, shares = on_gpu(fit_and_predict, x, y, unseen, ONE_TREE | {"max_depth": 1})
     assert np.array_equal(shares, DecisionTreeClassifier().fit(x, y).predict_proba(unseen))
 
 
@@ -192,7 +156,7 @@ def test_codes_are_the_cpus_for_8_bit_data_and_for_over_65536_values(on_gpu, str
     for rows in (x, table(70_001, 2)[0]):
         codes = on_gpu(codes_on_the_card, rows)
         expected = binning.bin_features(rows, Team(1)).codes
-        assert np.array_equal(codes - codes.min(), expected - expected.min())
+        assert np.array_equal(codes, expected)
 
 
 def draw_at_roots(trees, features, count):
@@ -242,3 +206,12 @@ def test_a_pickled_forest_predicts_the_same_on_the_cpu(on_gpu):
     assert b"torch" not in stored
     with mock.patch("gpubench.devices.unavailable", lambda device: "no card"):
         assert pickle.loads(stored).predict_proba(x) == pytest.approx(shares, abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", seeds(8))
+def test_every_split_is_exact_in_a_hard_regime(on_gpu, seed):
+    rng = np.random.default_rng([seed, 4])
+    case = draw_case(rng, rng.integers(300, 900), 2)
+    x, rules = rescaled(rng, case.x), draw_rules(rng, deepest=2)
+    print(case.about, rules)
+    assert_greedy_tree(on_gpu(fit, x, case.y, rules, case.weights), x, case.y, case.weights)

@@ -32,7 +32,8 @@ def products_of_last_rows(last, gamma, change):
     with torch.device("cpu"):
         words, terms = zeros((ROWS, FEATURES), torch.int8), torch.zeros(ROWS, dtype=torch.int32)
         words[-128:], terms[-128:] = torch.tensor(last), torch.tensor((last**2).sum(axis=1))
-        encoded = Encoded(Kernel("rbf"), words, terms, torch.tensor([gamma], dtype=torch.float64))
+        scale = torch.tensor([gamma], dtype=torch.float64)
+        encoded = Encoded(Kernel("rbf"), torch.float32, words, terms, scale, terms)
         rows = torch.arange(ROWS - 128, ROWS, dtype=torch.int32)[None]
         gradient = torch.zeros(1, 128, dtype=torch.float64)
         update_gradient(encoded, rows, gradient, torch.tensor([0]), rows, torch.tensor(change))

@@ -13,6 +13,8 @@ from sklearn.svm import SVC as LibSVM
 from gpubench import SVC
 from gpubench.errors import InputError
 from gpubench.protocol import Observer, observing
+from tests.engines import svm_oracle
+from tests.engines.regimes import seeds
 
 
 def blobs(sizes, features=5, form="float32", spread=1.0, seed=0):
@@ -103,11 +105,11 @@ def test_batches_hold_each_pair_once_within_the_budget_and_with_little_padding()
     from gpubench.engines.svm.cuda.engine import _batches, bytes_per_pair
 
     lengths = np.random.default_rng(0).lognormal(6, 2, 500).astype(int) + 2
-    batches = list(_batches(lengths, 50 << 20))
+    batches = list(_batches(lengths, 50 << 20, 4))
     assert sorted(np.concatenate(batches)) == list(range(500))
     for batch in batches:
         longest = lengths[batch].max()
-        assert len(batch) == 1 or len(batch) * bytes_per_pair(longest) <= 50 << 20
+        assert len(batch) == 1 or len(batch) * bytes_per_pair(longest, 4) <= 50 << 20
         assert longest < 2 * (lengths[batch].min() + 128)
 
 
@@ -133,7 +135,7 @@ def test_max_iter_stops_each_pair_with_a_warning(on_gpu):
 def test_an_overflowing_kernel_is_an_error_and_not_a_hang(on_gpu):
     x, y, unseen = blobs([5, 6])
     with pytest.raises(InputError, match="overflow"):
-        on_gpu(fit_and_decide, x * 1e6, y, unseen, {"kernel": "poly", "degree": 5, "gamma": 1.0})
+        on_gpu(fit_and_decide, x * 1e6, y, unseen, {"kernel": "poly", "degree": 50, "gamma": 1.0})
 
 
 def test_identical_rows_with_different_labels_end_at_their_bounds(on_gpu):
@@ -165,3 +167,32 @@ def test_the_observer_sees_transfers_and_every_pair_finish(on_gpu):
     assert recorder.steps == sorted(recorder.steps)
     assert recorder.steps[-1] == (3, 3)
     assert recorder.transfers
+
+
+@pytest.mark.parametrize("seed", seeds(10))
+def test_solves_libsvms_problem_in_a_hard_regime(on_gpu, seed):
+    problem = svm_oracle.draw_problem(seed, most_rows=32, most_steps=200)
+    svm_oracle.assert_solves_or_refuses(problem, on_gpu(svm_oracle.attempt, problem, "cuda"))
+
+
+@pytest.mark.parametrize("form", ["8-bit", "float32"])
+def test_a_large_c_with_a_small_gamma_keeps_its_precision(on_gpu, form):
+    x, y, unseen = blobs([6, 7], 2, form, spread=2.0)
+    params = {"kernel": "rbf", "C": 1e7, "gamma": 1e-6}
+    model, decisions = on_gpu(fit_and_decide, x, y, unseen, params)
+    exact = svm_oracle.judge(model, params, x, y, None, unseen)
+    assert exact.gap < model.tol + 2 * svm_oracle.ROUNDING
+    np.testing.assert_allclose(decisions, exact.decisions[:, 0], atol=svm_oracle.ROUNDING)
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1e17])
+def test_the_default_gamma_undoes_any_scale_of_float32_rows(on_gpu, scale):
+    x, y, unseen = blobs([9, 14])
+    _, decisions = on_gpu(fit_and_decide, x * np.float32(scale), y, unseen * np.float32(scale), {})
+    np.testing.assert_allclose(decisions, LibSVM().fit(x, y).decision_function(unseen), atol=5e-3)
+
+
+def test_a_small_difference_beside_a_large_constant_is_seen(on_gpu):
+    x, params = np.float64([[3, 120000], [4, 120000]]), {"kernel": "poly", "degree": 2}
+    _, decisions = on_gpu(fit_and_decide, x, [0, 1], x, params | {"gamma": "auto"})
+    assert decisions == pytest.approx([-1, 1], abs=0.01)

@@ -10,8 +10,8 @@ from gpubench.engines.cuda.card import Card, batches
 from gpubench.engines.forest.cuda.draw import draw_features
 from gpubench.engines.forest.cuda.partition import partition
 from gpubench.engines.forest.cuda.search import SMALL_NODE, best_splits
-from gpubench.engines.forest.cuda.table import Table, plant
-from gpubench.engines.forest.model import NODE, Forest, Problem
+from gpubench.engines.forest.cuda.table import Table, plant, unroll
+from gpubench.engines.forest.model import NODE, Forest, Leaves, Problem
 from gpubench.protocol import Array
 
 BYTES_PER_ROW = 200
@@ -102,24 +102,23 @@ class Grower:
         return Forest(
             self._card.download(packed).view(NODE)[:, 0],
             np.arange(n_trees, dtype=np.int32),
-            self._card.download(self._leaves(nodes[mixed].long())),
+            self._n_classes,
+            self._leaves(nodes[mixed].long()),
             self._importances(self._trees_of(nodes[splits.parents]), splits),
         )
 
-    def _leaves(self, mixed: Tensor) -> Tensor:
-        """The identity, for the pure leaves, and then the class shares of each of `mixed`."""
-        starts, counts = mixed[:, 0], mixed[:, 1]
-        leaf = torch.repeat_interleave(counts)
-        places = torch.arange(len(leaf), device=leaf.device)
-        places += (starts + counts - counts.cumsum(0))[leaf]
+    def _leaves(self, mixed: Tensor) -> Leaves:
+        leaf, places = unroll(mixed[:, 0], mixed[:, 1])
         weights = self._entries.weights[places].double()
-        totals = weights.new_zeros(len(mixed), self._n_classes)
-        # Unlike index_add, this adds in a fixed order.
-        totals.index_put_((leaf, self._entries.labels[places].long()), weights, accumulate=True)
-        shares = totals.div_(totals.sum(dim=1, keepdim=True)).float()
-        return torch.cat(
-            [torch.eye(self._n_classes, dtype=shares.dtype, device=leaf.device), shares]
-        )
+        keys = leaf * self._n_classes + self._entries.labels[places]
+        keys, entry = keys.unique(return_inverse=True)
+        # Unlike index_add, index_put adds in a fixed order.
+        totals = weights.new_zeros(len(mixed)).index_put_((leaf,), weights, accumulate=True)
+        by_class = weights.new_zeros(len(keys)).index_put_((entry,), weights, accumulate=True)
+        owners = keys // self._n_classes
+        starts = torch.searchsorted(owners, torch.arange(len(mixed) + 1, device=keys.device))
+        fields = starts, (keys % self._n_classes).int(), (by_class / totals[owners]).float()
+        return Leaves(*map(self._card.download, fields))
 
     def _importances(self, trees: Tensor, splits: _Splits) -> Array:
         tree, feature, gain = map(self._card.download, (trees, splits.features, splits.gains))

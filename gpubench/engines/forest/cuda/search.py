@@ -3,6 +3,9 @@
 The class weights left of every cut are one matrix product: (cuts, rows) of "goes left" times
 (rows, classes) of weights. That takes no histogram, no atomics and no scan, so a seed always gives
 the same forest. With whole weights it runs on tensor cores, and is exact.
+
+A large node tries only the edges of 256 bins that way. The kernel also gives a ceiling on the gain
+of the cuts that it left out, and a feature whose ceiling could still win is searched by sorting.
 """
 
 import torch
@@ -11,11 +14,19 @@ import triton.language as tl
 from torch import Tensor
 
 from gpubench.engines.cuda.card import UNFUSED
+from gpubench.engines.forest import model
+from gpubench.engines.forest.cuda.sorting import search_sorted
 from gpubench.engines.forest.cuda.table import Entries, Table
 from gpubench.engines.forest.model import GAIN_RATIO, GINI, Rules
 
 SMALL_NODE = 32
 """Most nodes have at most this many rows, and one warp is enough for them."""
+
+_MOST_CLASSES = tl.constexpr(256)
+"""The products grow with a node's range of labels. Beyond this it is sorted, which does not."""
+_FAINT_IMPURITY = tl.constexpr(model.FAINT_IMPURITY)
+_FAINT_WEIGHT = tl.constexpr(model.FAINT_WEIGHT)
+_EXACT_COUNT = tl.constexpr(model.EXACT_COUNT)
 
 _SMALL = {"CUTS": SMALL_NODE, "BLOCK": SMALL_NODE, "SCAN": SMALL_NODE, "num_warps": 1}
 _LARGE = {
@@ -36,16 +47,24 @@ def best_splits(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Each node's best of its (nodes, slots) `features`, the cut, and the gain, or -1 for none.
 
-    `side_weights` is the least weight of a side, by tree.
+    `nodes` are largest first. `side_weights` is the least weight of a side, by tree.
     """
     cuts = torch.empty_like(features)
-    merits, gains = (torch.empty_like(features, dtype=torch.float32) for _ in range(2))
+    merits, gains, ceilings = (torch.empty_like(features, dtype=torch.float32) for _ in range(3))
     _search[(features.numel(),)](
-        table.codes, *entries, nodes, features, side_weights, cuts, merits, gains,
+        table.codes, *entries, nodes, features, side_weights, cuts, merits, gains, ceilings,
         table.codes.shape[1], features.shape[1], rules.min_samples_leaf,
         GINI=rules.criterion == GINI, RATIO=rules.criterion == GAIN_RATIO, CLASSES=16,
         **(_SMALL if small else _LARGE[entries.weights.dtype]), **UNFUSED,
     )  # fmt: skip
+    # A feature's gain ratio is known only with its own best cut, so there each must beat itself.
+    to_beat = gains if rules.criterion == GAIN_RATIO else gains.amax(dim=1, keepdim=True)
+    cells = (ceilings > to_beat).nonzero(as_tuple=True)
+    if len(cells[0]):
+        own = nodes[cells[0]]
+        least = side_weights[own[:, 0] // len(table.labels)]
+        found = search_sorted(table, entries, own, features[cells], rules, least)
+        cuts[cells], merits[cells], gains[cells] = found
     best = merits.argmax(dim=1, keepdim=True)
     return features.gather(1, best)[:, 0], cuts.gather(1, best)[:, 0], gains.gather(1, best)[:, 0]
 
@@ -89,17 +108,17 @@ def _code_range(column, rows, count, min_leaf, SCAN: tl.constexpr):
 def _candidate_cuts(column, rows, count, low, high, CUTS: tl.constexpr):
     """Each row's own code if there are lanes enough, else even steps over the node's range.
 
-    Either way one of the cuts sends every row left, and so describes the node itself.
+    Either way one of the cuts sends every row left, and so describes the node itself. Also gives
+    the step, which is 1 where no cut is left out.
     """
-    lanes = tl.arange(0, CUTS)
+    lanes, step = tl.arange(0, CUTS), 1
     if count <= CUTS:
         cuts = _codes_at(column, rows, lanes, count)
     else:
-        step = 1
         while high - low >= step * CUTS:
             step *= 2
         cuts = tl.where(lanes < CUTS - 1, low + (lanes + 1) * step - 1, 1 << 30)
-    return cuts
+    return cuts, step
 
 
 @triton.jit
@@ -140,9 +159,17 @@ def _impurity(weight, term, GINI: tl.constexpr):
     return term / tl.maximum(weight, 1e-30) if GINI else _times_log2(weight) - term
 
 
+@triton.jit
+def _least_cost_between(left_costs, right_costs, hides_cuts):
+    """Adding rows never lowers a side's cost, so a bin's floor is the cost without its rows."""
+    lanes = tl.arange(0, left_costs.shape[0])
+    before = tl.where(lanes > 0, tl.gather(left_costs, tl.maximum(lanes - 1, 0), 0), 0.0)
+    return tl.min(tl.where(hides_cuts, before + right_costs, float("inf")), 0)
+
+
 @triton.jit(do_not_specialize=["n_rows", "n_slots", "min_leaf"])
 def _search(
-    codes, rows, labels, weights, nodes, features, side_weights, best_cuts, merits, gains,
+    codes, rows, labels, weights, nodes, features, side_weights, best_cuts, merits, gains, ceilings,
     n_rows, n_slots, min_leaf,
     GINI: tl.constexpr, RATIO: tl.constexpr, CLASSES: tl.constexpr,
     CUTS: tl.constexpr, BLOCK: tl.constexpr, SCAN: tl.constexpr,
@@ -155,26 +182,39 @@ def _search(
     rows, labels, weights = rows + start, labels + start, weights + start
     low, high = _code_range(column, rows, count, min_leaf, SCAN)
 
+    lowest, highest = tl.load(node + 2), tl.load(node + 3)
     cut, merit, gain = 0, -1.0, -1.0
-    if low < high:
-        cuts = _candidate_cuts(column, rows, count, low, high, CUTS)
+    ceiling = tl.where(low < high, float("inf"), -1.0)
+    if (low < high) & (highest - lowest < _MOST_CLASSES):
+        cuts, step = _candidate_cuts(column, rows, count, low, high, CUTS)
         zero = tl.full((CUTS,), 0, tl.float32)
         left, left_term, right, right_term = zero, zero, zero, zero
-        for first in range(tl.load(node + 2), tl.load(node + 3) + 1, CLASSES):
+        for first in range(lowest, highest + 1, CLASSES):
             classes = first + tl.arange(0, CLASSES)
             on_left = _left_weights(column, rows, labels, weights, count, cuts, classes, BLOCK)
             on_right = tl.max(on_left, 0)[None, :] - on_left
             left, left_term = _add_classes(left, left_term, on_left, GINI)
             right, right_term = _add_classes(right, right_term, on_right, GINI)
-        costs = _impurity(left, left_term, GINI) + _impurity(right, right_term, GINI)
+        left_costs = _impurity(left, left_term, GINI)
+        right_costs = _impurity(right, right_term, GINI)
+        costs = left_costs + right_costs
+        # No cut costs more than leaving the node whole.
+        weight, whole_cost = tl.max(left, 0), tl.max(costs, 0)
+        faint = (whole_cost < weight * _FAINT_IMPURITY) | (weight < _FAINT_WEIGHT)
+        if GINI and weights.dtype.element_ty == tl.float16:
+            faint &= weight >= _EXACT_COUNT
+        ceiling = tl.where(faint, ceiling, -1.0)
+        if step > 1:
+            hides_cuts = tl.arange(0, CUTS) * step < high - low
+            floor = _least_cost_between(left_costs, right_costs, hides_cuts)
+            ceiling = tl.maximum(ceiling, whole_cost - floor)
         allowed = (cuts >= low) & (cuts < high)
         allowed &= tl.minimum(left, right) >= tl.load(side_weights + start // n_rows)
         after, lane = tl.min(tl.where(allowed, costs, float("inf")), 0, return_indices=True)
-        if after < float("inf"):
+        if (after < float("inf")) & ~faint:
             chosen = tl.arange(0, CUTS) == lane
             cut = tl.sum(tl.where(chosen, cuts, 0), 0)
-            # No cut costs more than leaving the node whole.
-            gain = tl.maximum(tl.max(costs, 0) - after, 0.0)
+            gain = tl.maximum(whole_cost - after, 0.0)
             merit = gain
             if RATIO:
                 whole = tl.maximum(left + right, 1e-30)
@@ -183,3 +223,4 @@ def _search(
     tl.store(best_cuts + cell, cut)
     tl.store(merits + cell, merit)
     tl.store(gains + cell, gain)
+    tl.store(ceilings + cell, ceiling)

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from gpubench.engines.cuda.card import batches
 from gpubench.engines.cuda.grid import find_grid
-from gpubench.engines.forest.binning import MAX_CODES
 
 _EXACT_IN_HALF = 2048
 """float16 holds every whole number up to this."""
@@ -36,17 +35,22 @@ class Entries(NamedTuple):
 
 
 def bin_features(rows: Tensor) -> Tensor:
-    """The codes of `forest.binning`: uint8 for 8-bit data, else ranks as int16 from its lowest."""
+    """The codes of `forest.binning`: uint8 for 8-bit data, else ranks as int32."""
     if found := find_grid(rows):
         return found[1].T.contiguous()
-    codes = rows.new_empty(rows.T.shape, dtype=torch.int16)
+    codes = rows.new_empty(rows.T.shape, dtype=torch.int32)
     for batch in batches(*rows.T.shape):
         values, order = rows.T[batch].contiguous().sort(dim=1)
         ranks = (values != torch.cat([values[:, :1], values[:, :-1]], dim=1)).cumsum(dim=1)
-        distinct = ranks[:, -1:] + 1
-        spread = ranks * distinct.clamp(max=MAX_CODES) // distinct
-        codes[batch].scatter_(1, order, (spread - MAX_CODES // 2).short())
+        codes[batch].scatter_(1, order, ranks.int())
     return codes
+
+
+def unroll(starts: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
+    """For all places in these runs, one run after another: the run's number, and the place."""
+    run = torch.repeat_interleave(counts)
+    places = torch.arange(len(run), device=run.device)
+    return run, places + (starts + counts - counts.cumsum(0))[run]
 
 
 def plant(table: Table, weights: Tensor) -> tuple[Entries, Tensor]:

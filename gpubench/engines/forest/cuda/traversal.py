@@ -5,9 +5,9 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 from gpubench.engines.cuda.card import UNFUSED, AnyArray, Card, batches, using_card
+from gpubench.engines.forest.cuda.table import unroll
 from gpubench.engines.forest.model import Forest
 from gpubench.protocol import Array, Observer
 
@@ -19,30 +19,41 @@ class Predictor:
 
     def __init__(self, forest: Forest) -> None:
         self._forest = forest
-        self._copies: dict[torch.device, tuple[Tensor, Tensor, Tensor]] = {}
+        self._copies: dict[torch.device, list[Tensor]] = {}
+        self._longest_leaf = int(np.diff(forest.mixed.starts).max(initial=1))
 
     def class_shares(self, rows: AnyArray, observer: Observer) -> Array:
         """The mean over the trees, (rows, classes) in float64."""
+        n_classes, n_trees = self._forest.n_classes, len(self._forest.roots)
+        width = max(rows.shape[1], n_trees * self._longest_leaf, n_classes)
+        means = np.empty((len(rows), n_classes))
         with using_card(rows, observer) as card:
-            nodes, roots, leaves = self._resident(card)
-            shares = np.empty((len(rows), leaves.shape[1]))
-            for batch in batches(len(rows), max(rows.shape[1], len(roots), leaves.shape[1])):
-                ends = _reach_leaves(card.upload(rows[batch]), nodes, roots)
-                shares[batch] = card.download(embedding_bag(ends, leaves, mode="sum"))
-        return shares / len(roots)
+            nodes, roots, starts, classes, shares = self._resident(card)
+            for batch in batches(len(rows), width):
+                ends = _reach_leaves(card.upload(rows[batch]), nodes, roots).view(-1)
+                walk, entry = unroll(starts[ends], starts[ends + 1] - starts[ends])
+                totals = shares.new_zeros(len(ends) // n_trees, n_classes)
+                totals.index_put_((walk // n_trees, classes[entry]), shares[entry], accumulate=True)
+                means[batch] = card.download(totals / n_trees)
+        return means
 
-    def _resident(self, card: Card) -> tuple[Tensor, Tensor, Tensor]:
+    def _resident(self, card: Card) -> list[Tensor]:
+        """The nodes, the roots and the fields of `Leaves`, with a pure leaf a class in front."""
         if card.device not in self._copies:
-            self._copies[card.device] = (
-                card.upload(self._forest.nodes.view(np.int32)),
-                card.upload(self._forest.roots),
-                card.upload(self._forest.leaves, torch.float64),
+            forest, pure = self._forest, np.arange(self._forest.n_classes)
+            fields = (
+                forest.nodes.view(np.int32),
+                forest.roots,
+                np.concatenate([pure, len(pure) + forest.mixed.starts]),
+                np.concatenate([pure, forest.mixed.classes]),
+                np.concatenate([np.ones(len(pure)), forest.mixed.shares]),
             )
+            self._copies[card.device] = [card.upload(field) for field in fields]
         return self._copies[card.device]
 
 
 def _reach_leaves(rows: Tensor, nodes: Tensor, roots: Tensor) -> Tensor:
-    """(rows, trees): the row of `Forest.leaves` where each walk ends."""
+    """(rows, trees): the leaf where each walk ends, numbered as in `NODE`."""
     ends = roots.new_empty(len(rows), len(roots))
     _walk[(triton.cdiv(ends.numel(), _BLOCK),)](
         rows, nodes, roots, ends, ends.numel(), len(roots), rows.shape[1], _BLOCK,

@@ -10,7 +10,6 @@ from gpubench.arrays import read_only
 from gpubench.engines.jit import kernel
 from gpubench.engines.machine import at
 from gpubench.engines.neural.cpu.arena import TILE_ROWS, row_stride
-from gpubench.engines.neural.cpu.job import WORK_PER_CALL
 from gpubench.engines.neural.cpu.layout import MAX_TASK_ROWS, Net, Sizes, plan
 from gpubench.engines.neural.cpu.passes import Share, forward_convolutions, forward_dense
 from gpubench.engines.neural.cpu.product import FEW_ROWS, FEW_VECTORS, Rows, multiply_transposed
@@ -39,14 +38,8 @@ def logits(network: Network, x: Array, threads: int) -> Array:
 
 
 def _share_out(fill: Callable[[int, int], None], rows: int, row_work: int, threads: int) -> None:
-    chunk = max(WORK_PER_CALL // row_work, TILE_ROWS)
-
-    def fill_share(start: int, stop: int) -> None:
-        for first in range(start, stop, chunk):
-            fill(first, min(first + chunk, stop))
-
     with Team(threads) as team:
-        team.split(fill_share, rows, rows * row_work // _WORK_PER_OPERATION)
+        team.split(fill, rows, rows * row_work // _WORK_PER_OPERATION)
 
 
 def _layered_logits(network: Network, x: Array, threads: int) -> Array:

@@ -15,7 +15,7 @@ DONE, PAUSED, STALLED = range(3)
 """Why a thread has left the kernel."""
 SPINS = 10_000 if X86 else 500_000
 """How long it waits there: a fraction of a millisecond, with and without x86's slow pause."""
-WORK_PER_CALL = 10**10
+WORK_PER_CALL = 4 * 10**9
 """A kernel returns after about so many multiply-adds, which lets Ctrl-C through."""
 ROWS_AHEAD = 16
 """Rows come in random order, so each is fetched from memory this long before it is read."""

@@ -1,7 +1,9 @@
 """Rows as the operands of a matrix product: int8 codes for 8-bit data, else floats."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -10,8 +12,9 @@ from gpubench.engines.cuda.card import batches
 from gpubench.engines.cuda.grid import find_grid
 from gpubench.engines.grid import Grid
 from gpubench.engines.padding import round_up
-from gpubench.engines.svm.encoding import MAX_INTEGER_FEATURES, float32_suffices
+from gpubench.engines.svm.encoding import MAX_INTEGER_FEATURES
 from gpubench.engines.svm.model import Kernel
+from gpubench.engines.svm.precision import Form
 
 WIDTH_MULTIPLE = 64
 """Rows are padded with zeros to a multiple of this, so that no product needs a mask."""
@@ -27,66 +30,65 @@ class Encoded:
     """
 
     kernel: Kernel
+    values: torch.dtype
+    """What the kernel's values are rounded to."""
     words: Tensor
     """(rows, padded features)."""
     terms: Tensor
     scale: Tensor
     """One float64. Triton would pass a Python float as float32."""
+    squared_lengths: Tensor
 
 
-def integer_encoding(kernel: Kernel, rows: Tensor) -> tuple[Grid, Encoded] | None:
-    """The exact encoding, where `rows` are 8-bit data."""
-    found = find_grid(rows) if rows.shape[1] <= MAX_INTEGER_FEATURES else None
-    return found and (found[0], encode_codes(kernel, *found))
+def find_codes(rows: Tensor) -> tuple[Grid, Tensor] | None:
+    """The grid and the codes of `rows`, if they are 8-bit data that can be multiplied so."""
+    return find_grid(rows) if rows.shape[1] <= MAX_INTEGER_FEATURES else None
 
 
-def encode_codes(kernel: Kernel, grid: Grid, codes: Tensor) -> Encoded:
+def encode(kernel: Kernel, form: Form, origin: Tensor, rows: Tensor) -> Encoded:
+    """`rows` less `origin`. They are codes if the form has a grid."""
+    values = torch.float64 if form.values is np.float64 else torch.float32
+    if form.grid:
+        words, terms, squares = _encode_codes(kernel, form.grid, origin, rows)
+        scale = kernel.gamma * form.grid.step * form.grid.step
+    else:
+        shift = 0 * origin if form.takes_differences(kernel) else origin
+        words, terms, squares = _encode_floats(kernel, values, shift, rows)
+        scale = kernel.gamma
+    if kernel.name == "rbf":
+        scale = min(scale, torch.finfo(values).max)  # infinity times a distance of 0 is NaN
+    return Encoded(kernel, values, words, terms, squares.new_full((1,), scale), squares)
+
+
+def _encode_codes(
+    kernel: Kernel, grid: Grid, origin: Tensor, codes: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
     features = codes.shape[1]
     words = pad((codes ^ _CODE_BIAS).view(torch.int8), (0, -features % WIDTH_MULTIPLE))
+    code_squares = _by_row(words, lambda part: part.int().square().sum(1, dtype=torch.int32))
+    squares = code_squares.double() * grid.step * grid.step
     if kernel.name == "rbf":
-        terms = _row_sums(words, torch.int32, squared=True)
-    else:
-        offset = grid.offset + _CODE_BIAS * grid.step
-        constant = (kernel.gamma * features * offset**2 + kernel.coef0) / 2
-        sums = _row_sums(words, torch.float64, squared=False)
-        terms = kernel.gamma * offset * grid.step * sums + constant
-    return _encoded(kernel, words, terms, kernel.gamma * grid.step**2)
+        return words, code_squares, squares
+    # A row is centre + step * words. Its share of the cross terms is half of centre . centre.
+    centre = grid.offset + _CODE_BIAS * grid.step - origin.double()
+    cross = grid.step * _by_row(words, lambda part: part[:, :features].double() @ centre)
+    cross += centre @ centre / 2
+    return words, kernel.gamma * cross + kernel.coef0 / 2, (squares + 2 * cross).clamp(min=0)
 
 
-def float_encoding(kernel: Kernel, rows: Tensor, largest_beta: float) -> tuple[Tensor, Encoded]:
-    """Choose an origin and a precision for `rows`, and encode them so."""
-    origin = rows.new_zeros(rows.shape[1])
-    if kernel.name == "rbf":
-        # Distances ignore a shift, and a median keeps the norms small.
-        sample = rows[:: len(rows) // 64 + 1].sort(dim=0).values
-        origin = sample[len(sample) // 2]
-    norms = torch.cat(
-        [(rows[part].double() - origin).square().sum(1) for part in batches(*rows.shape)]
-    )
-    single = float32_suffices(kernel, norms.cpu().numpy(), largest_beta)
-    origin = origin.float() if single and origin.float().isfinite().all() else origin.double()
-    return origin, encode_floats(kernel, origin, rows)
-
-
-def encode_floats(kernel: Kernel, origin: Tensor, rows: Tensor) -> Encoded:
-    """`origin` is subtracted from the rows, and its dtype is that of the words."""
+def _encode_floats(
+    kernel: Kernel, dtype: torch.dtype, origin: Tensor, rows: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
     count, features = rows.shape
-    words = origin.new_zeros(count, round_up(features, WIDTH_MULTIPLE))
+    words = rows.new_zeros((count, round_up(features, WIDTH_MULTIPLE)), dtype=dtype)
+    origin = origin.to(torch.promote_types(origin.dtype, dtype))
     for batch in batches(*rows.shape):
         words[batch, :features] = rows[batch] - origin
+    squares = _by_row(words, lambda part: part.double().square().sum(1))
     if kernel.name == "rbf":
-        terms = _row_sums(words, torch.float64, squared=True).to(words.dtype)
-    else:
-        terms = words.new_full((count,), kernel.coef0 / 2, dtype=torch.float64)
-    return _encoded(kernel, words, terms, kernel.gamma)
+        return words, squares.to(dtype), squares
+    return words, torch.full_like(squares, kernel.coef0 / 2), squares
 
 
-def _encoded(kernel: Kernel, words: Tensor, terms: Tensor, scale: float) -> Encoded:
-    if kernel.name == "rbf" and words.dtype != torch.float64:
-        scale = min(scale, torch.finfo(torch.float32).max)  # infinity times a distance of 0 is NaN
-    return Encoded(kernel, words, terms, words.new_full((1,), scale, dtype=torch.float64))
-
-
-def _row_sums(words: Tensor, dtype: torch.dtype, squared: bool) -> Tensor:
-    parts = (words[batch].to(dtype) for batch in batches(*words.shape))
-    return torch.cat([(part * part if squared else part).sum(1, dtype=dtype) for part in parts])
+def _by_row(words: Tensor, reduce: Callable[[Tensor], Tensor]) -> Tensor:
+    return torch.cat([reduce(words[batch]) for batch in batches(*words.shape)])

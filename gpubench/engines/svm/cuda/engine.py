@@ -11,16 +11,13 @@ from gpubench.engines.cuda import grid as grids
 from gpubench.engines.cuda.card import SCRATCH_BYTES, AnyArray, Card, using_card
 from gpubench.engines.grid import Grid
 from gpubench.engines.padding import round_up
-from gpubench.engines.svm.cuda.encoding import (
-    Encoded,
-    encode_codes,
-    encode_floats,
-    float_encoding,
-    integer_encoding,
-)
+from gpubench.engines.svm.cuda.encoding import Encoded, encode, find_codes
 from gpubench.engines.svm.cuda.products import ROW_MULTIPLE, kernel_blocks
 from gpubench.engines.svm.cuda.solver import BatchSolver, bytes_per_pair
-from gpubench.engines.svm.model import Model, PairSolution, Problem, assemble, class_pairs
+from gpubench.engines.svm.model import Model, Problem, choose_origin
+from gpubench.engines.svm.precision import Bound, Form, count_summands, forms
+from gpubench.engines.svm.prediction import Decider
+from gpubench.engines.svm.solution import Solution, Solved
 from gpubench.protocol import Array, Observer
 
 _BLOCK_VALUES = SCRATCH_BYTES // 32
@@ -28,37 +25,37 @@ _BLOCK_VALUES = SCRATCH_BYTES // 32
 
 
 def fit(rows: AnyArray, problem: Problem, observer: Observer) -> Model:
-    by_class = problem.rows_by_class()
-    classes = np.array(class_pairs(problem.n_classes))
-    lengths = np.array([len(members) for members in by_class])[classes].sum(axis=1)
-    solved: dict[int, PairSolution] = {}
+    solution, kernel = Solution(problem, observer), problem.kernel
+    lengths = problem.class_sizes[solution.classes].sum(axis=1)
+    budget = min(problem.cache_bytes, SCRATCH_BYTES)
     with using_card(rows, observer) as card:
-        encoded = _encode(problem, card.upload(rows))
-        for batch in _batches(lengths, min(problem.cache_bytes, SCRATCH_BYTES)):
-            solutions = BatchSolver(problem, encoded, by_class, classes[batch], card).solve(
-                lambda finished: observer.progress(len(solved) + finished, len(classes))
-            )
-            solved.update(zip(batch.tolist(), solutions, strict=True))
+        values = card.upload(rows)
+        origin = choose_origin(kernel, values)
+        summands = count_summands(values, origin)
+        grid, codes = find_codes(values) or (None, values)
+        for form in forms(grid):
+            if not len(pairs := solution.pending):
+                break
+            encoded = encode(kernel, form, origin, codes if form.grid else values)
+            bound = Bound(kernel, form, summands, card.download(encoded.squared_lengths))
+            for batch in _batches(lengths[pairs], budget, encoded.values.itemsize):
+                solver = BatchSolver(problem, encoded, bound, solution.classes[pairs[batch]], card)
+                solution.offer(Solved(pairs[batch], *solver.solve(solution.report)), bound)
 
         def take_rows(support: Array) -> Array:
             if isinstance(rows, Tensor):
                 return card.download(rows[card.upload(support)])
             return rows[support]
 
-        return assemble(problem, [solved[pair] for pair in range(len(classes))], take_rows)
+        return solution.model(card.download(origin), take_rows)
 
 
-def _encode(problem: Problem, rows: Tensor) -> Encoded:
-    found = integer_encoding(problem.kernel, rows)
-    return (found or float_encoding(problem.kernel, rows, problem.costs.max()))[1]
-
-
-def _batches(lengths: Array, budget: int) -> Iterator[Array]:
+def _batches(lengths: Array, budget: int, value_bytes: int) -> Iterator[Array]:
     """Pairs that fit the budget together, and that padding to the longest at most doubles."""
     waiting = np.argsort(-lengths, kind="stable")
     while len(waiting):
         longest = round_up(int(lengths[waiting[0]]), ROW_MULTIPLE)
-        batch = waiting[: max(1, budget // bytes_per_pair(longest))]
+        batch = waiting[: max(1, budget // bytes_per_pair(longest, value_bytes))]
         batch = batch[2 * (lengths[batch] + ROW_MULTIPLE) > longest]
         yield batch
         waiting = waiting[len(batch) :]
@@ -76,14 +73,14 @@ class Predictor:
         with using_card(rows, observer) as card:
             if card.device not in self._copies:
                 self._copies[card.device] = _ResidentModel(self._model, card)
-            return card.download(self._copies[card.device].decisions(card.upload(rows)))
+            return self._copies[card.device].decisions(card.upload(rows), card)
 
 
-class _ResidentModel:
+class _ResidentModel(Decider):
     def __init__(self, model: Model, card: Card) -> None:
-        self._model = model
-        self._vectors = card.upload(model.vectors)
-        self._intercepts = card.upload(model.intercepts)
+        super().__init__(model)
+        self._vectors, self._origin_on_card = card.upload(model.vectors), card.upload(self._origin)
+        self._encoded: dict[Form, Encoded] = {}
         coefficients = card.upload(model.coefficients.T)
         pairs = card.upload(model.coefficient_pairs().T)
         ends = model.n_support.cumsum().tolist()
@@ -94,37 +91,38 @@ class _ResidentModel:
         ]
 
     @cached_property
-    def _integer(self) -> tuple[Grid, Encoded] | None:
-        return integer_encoding(self._model.kernel, self._vectors)
+    def _own_codes(self) -> tuple[Grid, Tensor] | None:
+        return find_codes(self._vectors)
 
-    @cached_property
-    def _float(self) -> tuple[Tensor, Encoded]:
-        largest_beta = abs(self._model.coefficients).max()
-        return float_encoding(self._model.kernel, self._vectors, largest_beta)
+    def _vectors_in(self, form: Form) -> Encoded:
+        if form not in self._encoded:
+            rows = self._own_codes[1] if self._own_codes and form.grid else self._vectors
+            self._encoded[form] = encode(self._model.kernel, form, self._origin_on_card, rows)
+        return self._encoded[form]
 
-    def _operands(self, rows: Tensor) -> tuple[Encoded, Encoded]:
-        if self._integer:
-            grid, vectors = self._integer
-            codes, strays = grids.encode(grid, rows)
-            if not len(strays):
-                return encode_codes(self._model.kernel, grid, codes), vectors
-        origin, vectors = self._float
-        return encode_floats(self._model.kernel, origin, rows), vectors
+    def _squared_lengths(self, form: Form) -> Array:
+        return self._vectors_in(form).squared_lengths.cpu().numpy()
 
-    def decisions(self, rows: Tensor) -> Tensor:
-        totals = self._intercepts.repeat(len(rows), 1)
-        if not self._by_class:
-            return totals
-        encoded, vectors = self._operands(rows)
+    def _codes(self, rows: Tensor, context: Card) -> tuple[Grid, Tensor] | None:
+        if not self._own_codes:
+            return None
+        codes, strays = grids.encode(self._own_codes[0], rows)
+        return None if len(strays) else (self._own_codes[0], codes)
+
+    def _sums(self, form: Form, rows: Tensor, context: Card) -> tuple[Array, Array]:
+        encoded = encode(self._model.kernel, form, self._origin_on_card, rows)
+        vectors = self._vectors_in(form)
+        totals = vectors.scale.new_zeros(len(self._model.intercepts), len(rows))
         columns = _padded_range(0, len(self._vectors), rows.device)
         size = round_up(_BLOCK_VALUES // columns.shape[1] + 1, ROW_MULTIPLE)
         for start in range(0, len(rows), size):
-            part = totals[start : start + size]
-            listed = _padded_range(start, start + len(part), rows.device)
-            block = kernel_blocks(encoded, listed, vectors, columns, torch.float64)[0, : len(part)]
+            count = min(size, len(rows) - start)
+            listed = _padded_range(start, start + count, rows.device)
+            block = kernel_blocks(encoded, listed, vectors, columns, torch.float64)[0, :count]
+            part = totals[:, start : start + count]
             for own, coefficients, pairs in self._by_class:
-                part.index_add_(1, pairs, block[:, own] @ coefficients)
-        return totals
+                part.index_add_(0, pairs, (block[:, own] @ coefficients).T)
+        return context.download(totals).T, context.download(encoded.squared_lengths)
 
 
 def _padded_range(start: int, stop: int, device: torch.device) -> Tensor:

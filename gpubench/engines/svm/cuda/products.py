@@ -56,7 +56,8 @@ def update_gradient(
 
 
 def _options(encoded: Encoded) -> dict[str, Any]:
-    return {"RBF": encoded.kernel.name == "rbf", **_TILINGS[encoded.words.dtype], **UNFUSED}
+    kind = {"RBF": encoded.kernel.name == "rbf", "WIDE": encoded.values == torch.float64}
+    return {**kind, **_TILINGS[encoded.words.dtype], **UNFUSED}
 
 
 def _constants(encoded: Encoded) -> tuple[int, Tensor, int]:
@@ -64,11 +65,18 @@ def _constants(encoded: Encoded) -> tuple[int, Tensor, int]:
 
 
 @triton.jit
-def _kernel_tile(
-    left, left_terms, rows, right, right_terms, columns, features, scale, degree,
-    RBF: tl.constexpr, DEPTH: tl.constexpr,
-):  # fmt: skip
-    """K between the listed `rows` of `left` and `columns` of `right`."""
+def _squared_distances(left, rows, right, columns, features):
+    """Summed feature by feature, so that nothing cancels however long the rows are."""
+    a, b = left + rows.to(tl.int64) * features, right + columns.to(tl.int64) * features
+    distances = tl.full((rows.shape[0], columns.shape[0]), 0, tl.float64)
+    for feature in range(features):
+        differences = tl.load(a + feature)[:, None] - tl.load(b + feature)[None, :]
+        distances = tl.fma(differences, differences, distances)
+    return distances
+
+
+@triton.jit
+def _dots(left, rows, right, columns, features, DEPTH: tl.constexpr):
     along = tl.arange(0, DEPTH)
     a = left + rows.to(tl.int64)[:, None] * features + along[None, :]
     b = right + columns.to(tl.int64)[None, :] * features + along[:, None]
@@ -80,16 +88,29 @@ def _kernel_tile(
         dots = tl.dot(
             tl.load(a + start), tl.load(b + start), dots, input_precision="ieee", out_dtype=total
         )
-    terms = tl.load(left_terms + rows)[:, None] + tl.load(right_terms + columns)[None, :]
-    if RBF:
-        real: tl.constexpr = tl.float32 if word == tl.int8 else word
-        distances = tl.maximum(terms - 2 * dots, 0).to(real)
-        values = tl.exp((distances * -tl.load(scale).to(real)).to(tl.float32))
+    return dots
+
+
+@triton.jit
+def _kernel_tile(
+    left, left_terms, rows, right, right_terms, columns, features, scale, degree,
+    RBF: tl.constexpr, WIDE: tl.constexpr, DEPTH: tl.constexpr,
+):  # fmt: skip
+    """K between the listed `rows` of `left` and `columns` of `right`; in float64 if WIDE."""
+    real: tl.constexpr = tl.float64 if WIDE else tl.float32
+    if RBF and left.dtype.element_ty == tl.float64:
+        values = tl.exp(_squared_distances(left, rows, right, columns, features) * -tl.load(scale))
     else:
-        argument = tl.fma(dots.to(tl.float64), tl.load(scale), terms)
-        values = tl.full(dots.shape, 1, tl.float64)
-        for _ in range(degree):
-            values *= argument
+        dots = _dots(left, rows, right, columns, features, DEPTH)
+        terms = tl.load(left_terms + rows)[:, None] + tl.load(right_terms + columns)[None, :]
+        if RBF:
+            values = tl.exp(tl.maximum(terms - 2 * dots, 0).to(real) * -tl.load(scale).to(real))
+        else:
+            argument = tl.fma(dots.to(tl.float64), tl.load(scale), terms)
+            power = tl.full(dots.shape, 1, tl.float64)
+            for _ in range(degree):
+                power *= argument
+            values = power.to(real)
     return values
 
 
@@ -97,7 +118,8 @@ def _kernel_tile(
 def _store_blocks(
     left, left_terms, rows, right, right_terms, columns, blocks, height, width,
     features, scale, degree,
-    RBF: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
+    RBF: tl.constexpr, WIDE: tl.constexpr,
+    ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
 ):  # fmt: skip
     """One program a tile. `i` counts the rows of all blocks, one block after another."""
     across = width // COLUMNS
@@ -107,7 +129,7 @@ def _store_blocks(
     own_columns = tl.load(columns + first // height * width + j)
     values = _kernel_tile(
         left, left_terms, tl.load(rows + i), right, right_terms, own_columns,
-        features, scale, degree, RBF, DEPTH,
+        features, scale, degree, RBF, WIDE, DEPTH,
     )  # fmt: skip
     tl.store(blocks + i[:, None] * width + j[None, :], values)
 
@@ -116,7 +138,8 @@ def _store_blocks(
 def _subtract_products(
     words, terms, rows, gradient, pairs, moved, change, counts, length, size,
     features, scale, degree,
-    RBF: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
+    RBF: tl.constexpr, WIDE: tl.constexpr,
+    ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
 ):  # fmt: skip
     """A program owns ROWS entries of one pair's gradient, so no two write to the same."""
     down = length // ROWS
@@ -129,9 +152,9 @@ def _subtract_products(
         j = slot * size + start + tl.arange(0, COLUMNS)
         values = _kernel_tile(
             words, terms, own_rows, words, terms, tl.load(moved + j),
-            features, scale, degree, RBF, DEPTH,
+            features, scale, degree, RBF, WIDE, DEPTH,
         )  # fmt: skip
-        sums += tl.sum(values.to(tl.float32).to(tl.float64) * tl.load(change + j)[None, :], 1)
+        sums += tl.sum(values.to(tl.float64) * tl.load(change + j)[None, :], 1)
     before = tl.load(gradient + i)
     # Several threads may hold one entry: all must have read it before one of them writes it.
     tl.debug_barrier()

@@ -6,9 +6,11 @@ import triton.language as tl
 from torch import Tensor
 
 from gpubench.engines.cuda.card import UNFUSED
+from gpubench.engines.svm.model import MIN_CURVATURE
 
 MAX_SIZE = 1024
 """A working set of this size lives in the registers of one block."""
+_MIN_CURVATURE = tl.constexpr(MIN_CURVATURE)
 
 
 def optimise(matrices: Tensor, state: Tensor, tolerances: Tensor, limits: Tensor) -> Tensor:
@@ -37,6 +39,8 @@ def _optimise(matrices, state, tolerances, limits, steps_taken, size, BLOCK: tl.
     upper = tl.load(own + 3 * plane, inside, 0.0)
     matrix = matrices + slot * size * size
     diagonal = tl.load(matrix + lanes * (size + 1), inside, 0.0)
+    least = tl.minimum(tl.max(tl.abs(diagonal), 0), 1.0) * _MIN_CURVATURE
+    least = tl.where(least > 0, least, _MIN_CURVATURE)
     tolerance, limit = tl.load(tolerances + slot), tl.load(limits + slot)
 
     steps = 0
@@ -47,9 +51,9 @@ def _optimise(matrices, state, tolerances, limits, steps_taken, size, BLOCK: tl.
         room_up, room_down = upper - beta, beta - lower
         room = tl.sum(tl.where(lanes == i, room_up, 0.0), 0)
 
-        # Only choosing the partner and the step is in float32: neither needs to be the best.
-        descent = (top - gradient).to(tl.float32)
-        curvature = tl.maximum((own_diagonal - first) + (diagonal - first), 1e-12)
+        # The partner and the step need not be the best, so the matrix's own precision is enough.
+        descent = (top - gradient).to(first.dtype)
+        curvature = tl.maximum((own_diagonal - first) + (diagonal - first), least)
         newton = descent / curvature
         gain = descent * newton
         j = tl.argmax(tl.where((room_down > 0) & (descent > 0) & (gain >= 0), gain, -1.0), 0)
