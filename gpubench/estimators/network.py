@@ -16,7 +16,7 @@ from gpubench.engines.neural.epochs import diverged
 from gpubench.engines.neural.model import Architecture, ImageShape, Network, initial_network
 from gpubench.engines.neural.settings import read_settings
 from gpubench.errors import InputError
-from gpubench.estimators.base import Classifier, Rows, shared_constraints
+from gpubench.estimators.base import Classifier, Rows, in_batches, shared_constraints
 from gpubench.protocol import Array, current_observer
 
 
@@ -73,19 +73,24 @@ class NetworkClassifier(Classifier, ABC):
         return [np.broadcast_to(array, array.shape) for array in self._network.biases]
 
     def predict(self, X: Any) -> Array:
-        best = inference.best_classes(self._logits(X))
+        rows = self._unscanned_rows(X)
+        best = in_batches(self._best_classes, rows, len(self.classes_))
         labels: Array = self.classes_.take(best)
         return labels
 
     def predict_log_proba(self, X: Any) -> Array:
-        return log_softmax(self._logits(X).astype(np.float64, order="C"), axis=1)  # type: ignore[no-any-return]
+        logits = self._logits(self._unscanned_rows(X))
+        return log_softmax(logits.astype(np.float64, order="C"), axis=1)  # type: ignore[no-any-return]
 
     def predict_proba(self, X: Any) -> Array:
         chances: Array = np.exp(self.predict_log_proba(X))
         return chances
 
-    def _logits(self, x: Any) -> Array:
-        rows, device = self._unscanned_rows(x), self._predict_device
+    def _best_classes(self, rows: Rows) -> Array:
+        return inference.best_classes(self._logits(rows))
+
+    def _logits(self, rows: Rows) -> Array:
+        device = self._predict_device
         if device == "cpu":
             logits = inference.logits(self._network, rows, self._threads)
         else:

@@ -195,16 +195,16 @@ class SVC(Classifier):
 
     @property
     def intercept_(self) -> Array:
-        return self._sign * self._model.intercepts
+        model = self._model
+        moved = model.linear_weights() @ model.origin if model.kernel.name == "linear" else 0
+        intercepts: Array = self._sign * (model.intercepts - moved)
+        return intercepts
 
     @property
     def coef_(self) -> Array:
         if self._model.kernel.name != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        # A pair's coefficients sum to zero but for rounding, which a far offset would magnify.
-        vectors = self.support_vectors_.astype(np.float64)
-        weights: Array = self._model.coefficients_by_pair() @ (vectors - vectors[:1])
-        return self._sign * weights
+        return self._sign * self._model.linear_weights()
 
 
 def _scaled_gamma(rows: Rows) -> float:

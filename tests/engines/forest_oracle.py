@@ -25,7 +25,9 @@ def allowed_splits(model, column, by_class, total):
     values, rows = column[order], by_class[order]
     left, right = rows.cumsum(0)[:-1], rows[::-1].cumsum(0)[-2::-1]
     sides, n_left = np.stack([left.sum(1), right.sum(1)], 1), np.arange(1, len(rows))
-    allowed = (values[:-1] < values[1:]) & (sides.min(1) >= model.min_weight_fraction_leaf * total)
+    allowed = (values[:-1] < values[1:]) & (
+        sides.min(1) >= model.min_weight_fraction_leaf * float(total)
+    )
     allowed &= np.minimum(n_left, len(rows) - n_left) >= model.min_samples_leaf
     costs = sum(impurity(model.criterion, side[allowed]) for side in (left, right))
     gains = impurity(model.criterion, rows.sum(0)) - costs
@@ -62,10 +64,10 @@ def assert_greedy_tree(model, x, y, weights=None):
             winners = [(g.max(), ratios[g.argmax()]) for _, g, ratios in splits if len(g)]
         by_ratio = model.criterion == "gain_ratio"
         best = max(winners, key=lambda winner: winner[by_ratio], default=None)
-        # float32 holds the weights; entropy also cancels terms of the size of the node's weight.
-        slack = 1e-5 * impurity(model.criterion, own.sum(0)) + 1e-14 * own.sum()
-        if model.criterion != "gini":
-            slack = max(slack, min(1e-5 * own.sum(), 500 * slack))
+        # float32 errs by a share of the node's weight, and is not used where the impurity is faint.
+        share = 1e-6 if model.criterion == "gini" else 1e-5
+        slack = share * min(own.sum(), 1e3 * impurity(model.criterion, own.sum(0)))
+        slack += 1e-14 * own.sum()
         if child < 0:
             assert best is None or best[0] < model.min_impurity_decrease * total + slack
             assert best is None or model.min_impurity_decrease

@@ -1,5 +1,4 @@
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from gpubench import RandomForestClassifier
 from tests.engines.forest_oracle import assert_greedy_tree
+from tests.estimators.memory import peak_bytes
 
 
 def one_tree(**params):
@@ -227,15 +227,6 @@ def test_splits_are_exact_beyond_65536_distinct_values(criterion):
     x = rng.normal(size=(300_000, 2))
     y = np.isin(x[:, 1].argsort().argsort(), [100_001, 299_999]) | (x[:, 0] > 0.3)
     assert_greedy_tree(one_tree(criterion=criterion, max_depth=3).fit(x, y), x, y)
-
-
-def peak_bytes(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("min_leaf", [1, 3])

@@ -20,6 +20,7 @@ import gpubench
 from gpubench import CNNClassifier, MLPClassifier, devices
 from gpubench.errors import InputError, UnavailableError
 from gpubench.recipes import RECIPES
+from tests.estimators.memory import peak_bytes
 
 SMALL_CNN = CNNClassifier((8,), (3,), (32,), learning_rate_init=0.01, batch_size=32, random_state=0)
 SMALL_MLP = MLPClassifier(32, learning_rate_init=0.01, max_iter=10, batch_size=32, random_state=0)
@@ -190,3 +191,11 @@ def test_the_cpu_engine_needs_no_torch():
         "sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_predicting_thousands_of_classes_holds_only_a_batch_of_their_logits():
+    x = np.random.default_rng(0).normal(size=(30_000, 8)).astype(np.float32)
+    model = MLPClassifier((8,), max_iter=1, random_state=0).fit(x[:6000], np.arange(6000) % 3000)
+    expected = model.predict_proba(x[-99:]).argmax(axis=1)
+    assert peak_bytes(lambda: model.predict(x)) < 100e6  # All logits would take 360 MB.
+    np.testing.assert_array_equal(model.predict(x)[-99:], expected)

@@ -20,3 +20,7 @@ def test_a_pickle_of_the_first_release_gives_its_old_answers(name):
         score = model.decision_function if name.startswith("svc") else model.predict_proba
         np.testing.assert_array_equal(model.predict(stored["rows"]), labels)
         np.testing.assert_allclose(score(stored["rows"]), scores, atol=1e-5)
+    if name == "svc-linear":
+        by_pair = opened.set_params(decision_function_shape="ovo").decision_function(stored["rows"])
+        plain = stored["rows"] @ opened.coef_.T + opened.intercept_
+        np.testing.assert_allclose(plain, by_pair, atol=1e-4)

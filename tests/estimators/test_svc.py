@@ -279,3 +279,26 @@ def test_hundreds_of_small_classes_beside_a_large_one_agree_with_libsvm(tol):
         model.decision_function_shape = "ovr"
     found, expected = (model.decision_function(x[:20]) for model in (ours, theirs))
     assert np.mean(abs(found - expected) < 0.01) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("rows", "features", "params"),
+    [
+        (9000, 13, {"C": 1e5, "gamma": 1e-5}),
+        (2500, 13, {"C": 5, "gamma": 0.1, "tol": 1e-8, "cache_size": 1}),
+        (1600, 300, {"C": 5, "gamma": 0.002, "tol": 1e-8}),
+    ],
+    ids=["by subsets", "a small cache", "wide"],
+)
+@pytest.mark.parametrize("eight_bit", [False, True])
+def test_large_problems_reach_their_tolerance_in_float64(rows, features, params, eight_bit):
+    x, y = make_classification(rows, features, flip_y=0.1, random_state=0)
+    x = np.rint(x.clip(-4, 4) * 16) / 16 if eight_bit else x
+    model = SVC(**params).fit(x, y)
+    beta, bounds = np.zeros(rows), model.C * (2.0 * y - 1)
+    beta[model.support_] = model.dual_coef_[0]
+    sums = rbf_kernel(x, model.support_vectors_, model.gamma) @ model.dual_coef_[0]
+    gradient = np.sign(bounds) - sums
+    up, low = beta < np.maximum(bounds, 0), beta > np.minimum(bounds, 0)
+    assert gradient[up].max() - gradient[low].min() < 1.1 * model.tol
+    np.testing.assert_allclose(model.decision_function(x), sums + model.intercept_, atol=model.tol)

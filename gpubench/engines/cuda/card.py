@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
+from triton import knobs
 
 from gpubench.protocol import Array, Observer
 
@@ -46,10 +50,24 @@ class Card:
 @contextmanager
 def using_card(rows: AnyArray, observer: Observer) -> Iterator[Card]:
     """The card that holds `rows`, or else the current one."""
+    _give_triton_a_cache()
     device = device_for(rows)
     # Triton launches on the current card, wherever a kernel's arguments are.
     with torch.cuda.device(device if device.type == "cuda" else -1):
         yield Card(device, observer)
+
+
+@cache
+def _give_triton_a_cache() -> TemporaryDirectory[str] | None:
+    """Triton cannot compile without a folder. Where it has none, it gets one until the exit."""
+    try:
+        Path(knobs.cache.dir).mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=knobs.cache.dir).close()
+    except OSError:
+        stand_in = TemporaryDirectory()
+        knobs.cache.dir = stand_in.name
+        return stand_in
+    return None
 
 
 def device_for(rows: AnyArray) -> torch.device:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpubench.engines.forest.impurity import split_information
-from gpubench.engines.forest.model import GAIN_RATIO, Rules
+from gpubench.engines.forest.model import FAINT_SHARE, GAIN_RATIO, Rules
 from gpubench.engines.forest.refinement import find_floors, measure_strides, refine
 from gpubench.engines.forest.sorting import search_sorted
 from gpubench.engines.forest.splitter import (
@@ -116,7 +116,11 @@ def best_split(
 
             merit = node.impurity - cut.cost
             if rules.criterion == GAIN_RATIO:
-                merit /= split_information(cut.left_weight, node.weight)
+                if cut.lighter_side < FAINT_SHARE * node.weight and not node.needs_float64:
+                    cut = search_sorted(node, space.values[base:], low, high, space.sort)
+                merit = (node.impurity - cut.cost) / split_information(
+                    cut.lighter_side, node.weight
+                )
             if merit > best_merit:
                 best, best_merit = Split(batch[index], cut, base), merit
                 if cut.cost <= 0:  # Nothing beats pure sides.

@@ -19,8 +19,8 @@ _LOG2_SCALE = 2 / np.log(2)
 
 
 @step
-def times_log2(x: Vector) -> Vector:
-    """x log2(x), and 0 at 0."""
+def log2(x: Vector) -> Vector:
+    """Finite at 0, so that x log2(x) is 0 there."""
     bits = simd.bitcast(x, np.int32)
     exponent = (bits - _ROOT_HALF) >> 23
     mantissa = simd.bitcast(bits - (exponent << 23), np.float32)
@@ -28,7 +28,7 @@ def times_log2(x: Vector) -> Vector:
     ratio = (mantissa - 1) / (mantissa + 1)
     square = ratio * ratio
     series = simd.fma(simd.fma(simd.fma(square, 1 / 7, 1 / 5), square, 1 / 3), square, 1)
-    return x * simd.fma(ratio * _LOG2_SCALE, series, simd.convert(exponent, np.float32))
+    return simd.fma(ratio * _LOG2_SCALE, series, simd.convert(exponent, np.float32))
 
 
 @step
@@ -36,18 +36,18 @@ def add_class(criterion: int, weight: Vector, term: Vector, own: Vector) -> tupl
     if criterion == GINI:
         # Products of unlike classes, rather than squares: nothing cancels, so float32 is enough.
         return weight + own, simd.fma(own, weight, term)
-    return weight + own, term + times_log2(own)
+    return weight + own, term + own * log2(own)
 
 
 @step
 def impurity(criterion: int, weight: Vector, term: Vector) -> Vector:
     if criterion == GINI:
         return (term + term) / simd.maximum(weight, _TINY)
-    return times_log2(weight) - term
+    return weight * log2(weight) - term
 
 
 @step
-def _number_times_log2(x: float) -> float:
+def _times_log2(x: float) -> float:
     return x * np.log2(x) if x > 0 else 0.0
 
 
@@ -59,7 +59,7 @@ def add_weight(
     weight, term = side
     if criterion == GINI:
         return weight + added, term + added * (weight - before)
-    return weight + added, term + (_number_times_log2(before + added) - _number_times_log2(before))
+    return weight + added, term + (_times_log2(before + added) - _times_log2(before))
 
 
 @step
@@ -73,11 +73,11 @@ def side_of(criterion: int, by_class: Array) -> tuple[float, float]:
 @step
 def side_impurity(criterion: int, side: tuple[float, float]) -> float:
     weight, term = side
-    return 2 * term / weight if criterion == GINI else _number_times_log2(weight) - term
+    return 2 * term / weight if criterion == GINI else _times_log2(weight) - term
 
 
 @step
-def split_information(left: float, weight: float) -> float:
+def split_information(one_side: float, weight: float) -> float:
     """The entropy of which side a row goes to, times the weight. Never zero."""
-    sides = _number_times_log2(left) + _number_times_log2(weight - left)
-    return max(_number_times_log2(weight) - sides, _TINY)
+    sides = _times_log2(one_side) + _times_log2(weight - one_side)
+    return max(_times_log2(weight) - sides, _TINY)

@@ -24,8 +24,8 @@ Otherwise it is number i - n_classes of the forest's mixed leaves.
 
 # The fast searches add weights in float32, which errs by up to about a millionth of a node's
 # weight. Faint nodes, where that would show, are searched in float64 instead.
-FAINT_IMPURITY = 1e-3
-"""As a share of the node's weight."""
+FAINT_SHARE = 1e-3
+"""Of the node's weight: for its impurity and, under gain ratio, for a split's lighter side."""
 FAINT_WEIGHT = 1e-12
 """Products of much lighter weights would underflow."""
 EXACT_COUNT = 2**24

@@ -1,13 +1,16 @@
 """Finds the bins that could hide a better threshold than the best edge, and looks inside them.
 
-Each bin gets a floor: a cost that no threshold inside it can undercut. It is the higher of two.
+Each bin gets a floor: a cost that no threshold inside it can undercut. Adding rows to a side never
+lowers its weighted impurity, so one floor is what the two sides cost without the bin's rows. Each
+criterion can raise it.
 
-1. Adding rows to a side never lowers its weighted impurity. So no threshold inside a bin costs less
-   than the two sides would if the bin's rows were left out of both.
-2. For Gini only. With class shares p in the node, a left side of weight w and class weights l gains
-   |d|^2 / q, where d = l - w p and q = w (W - w) / W. As the threshold crosses a bin, each row of
-   class k moves d by its weight times |e_k - p|. A path of known length between two known ends
-   cannot stray further from zero than half the sum of that length and the two ends' distances.
+Entropy: a row adds at least -log2 of its class's share on its side, for each unit of weight. That
+share is at most the class's weight with all of the bin, over the side's weight with none of it.
+
+Gini: with class shares p in a node of weight W, a left side of weight w and class weights l gains
+|d|^2 / q, where d = l - w p and q = w (W - w) / W. As the threshold crosses a bin, each row of
+class k moves d by its weight times |e_k - p|. A path of known length between two known ends cannot
+stray further from zero than half the sum of that length and the two ends' distances.
 """
 
 import numpy as np
@@ -16,9 +19,9 @@ from gpubench.engines import simd
 from gpubench.engines.forest.model import GINI
 from gpubench.engines.forest.sorting import SortSpace, search_sorted
 from gpubench.engines.forest.splitter import (
+    CONTENT,
     LEFT_COST,
     LEFT_WEIGHT,
-    PATH,
     RIGHT_COST,
     WIDTH,
     Binning,
@@ -63,15 +66,17 @@ def find_floors(node: Node, binning: Binning, edges: Array, floors: Array) -> fl
     for upper in range(0, WIDTH << binning.depth, WIDTH):
         floor = simd.load(edges, LEFT_COST + lower, WIDTH)
         floor += simd.load(edges, RIGHT_COST + upper, WIDTH)
-        path = simd.load(edges, PATH + upper, WIDTH)
+        content = simd.load(edges, CONTENT + upper, WIDTH)
         if node.criterion == GINI:
             distance, q = _distance_and_q(node, edges, upper)
-            furthest = (lower_distance + distance + path) * 0.5
+            furthest = (lower_distance + distance + content) * 0.5
             most_gain = furthest * furthest / simd.minimum(lower_q, q)
             floor = simd.maximum(node.impurity - most_gain, floor)
             lower_distance, lower_q = distance, q
+        else:
+            floor += content
         # Bins without rows hide nothing. The first bin, of one code, counts as one of them.
-        floor = simd.where(path > 0, floor, np.inf)
+        floor = simd.where(content > 0, floor, np.inf)
         simd.store(floors, upper, floor)
         lowest, lower = simd.minimum(floor, lowest), upper
     return simd.smallest(lowest)  # type: ignore[no-any-return]

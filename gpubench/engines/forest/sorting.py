@@ -11,6 +11,7 @@ from numba.cpython.unsafe.numbers import leading_zeros
 
 from gpubench.engines import simd
 from gpubench.engines.forest.impurity import add_weight, side_impurity, side_of
+from gpubench.engines.forest.model import GAIN_RATIO
 from gpubench.engines.forest.splitter import BINS, WIDTH, Cut, Node
 from gpubench.engines.jit import routine, step
 from gpubench.engines.machine import at, lowest_bit
@@ -115,15 +116,24 @@ def search_sorted(node: Node, codes: Array, low: int, high: int, space: SortSpac
         if taken:
             side = _add_row(node, side, space.on_right, at(keys, taken - 1))
 
+    correction = 0.0
+    if node.criterion == GAIN_RATIO:
+        # A tiny gain can have a high ratio. It must not drown in the difference between the sums
+        # here and those that the node's own impurity came from.
+        for index in range(node.n_classes):
+            space.on_right[index] += space.on_left[index]
+        whole = side_of(node.criterion, space.on_right[: node.n_classes])
+        correction = node.impurity - side_impurity(node.criterion, whole)
+
     side = side_of(node.criterion, space.on_left[: node.n_classes])
-    best_cost, best_code, best_left, code = np.inf, 0, 0.0, 0
+    best_cost, best_code, best_lighter, code = np.inf, 0, 0.0, 0
     for taken in range(count + 1):
         right = space.right_sides[np.uintp(taken)]
         following = at(keys, taken) >> 32 if taken < count else high - low
         cost = side_impurity(node.criterion, side) + right[1]
-        allowed = (following > code) & (min(side[0], right[0]) >= node.min_side_weight)
-        if allowed & (cost < best_cost):
-            best_cost, best_code, best_left = cost, code, side[0]
+        lighter = min(side[0], right[0])
+        if (following > code) & (lighter >= node.min_side_weight) & (cost < best_cost):
+            best_cost, best_code, best_lighter = cost, code, lighter
         if taken < count:
             side, code = _add_row(node, side, space.on_left, at(keys, taken)), following
-    return Cut(best_cost, low + best_code, best_left)
+    return Cut(best_cost + correction, low + best_code, best_lighter)

@@ -11,7 +11,8 @@ from llvmlite import ir
 from numba.cpython.unsafe.numbers import leading_zeros
 
 from gpubench.engines import simd
-from gpubench.engines.forest.impurity import add_class, impurity
+from gpubench.engines.forest.impurity import add_class, impurity, log2
+from gpubench.engines.forest.model import GINI
 from gpubench.engines.jit import step
 from gpubench.engines.machine import lowest_bit
 from gpubench.engines.simd import Vector
@@ -22,18 +23,19 @@ WIDTH = 16
 BINS = WIDTH * WIDTH
 BLOCK = 64
 """Loops over rows may read and write this far past the last one."""
-_ROWS_PER_BIN = 4
+_ROWS_PER_BIN = 2
 
-LEFT_WEIGHT, LEFT_COST, RIGHT_COST, PATH = range(WIDTH, 4 * BINS, BINS)
-"""Where `search_bins` notes, in `edges`, the sides of each bin's upper edge and the bin's path."""
-EDGES_SIZE = PATH + BINS
+LEFT_WEIGHT, LEFT_COST, RIGHT_COST, CONTENT = range(WIDTH, 4 * BINS, BINS)
+"""Where `search_bins` notes, in `edges`, the sides of each bin's upper edge, and `_content`."""
+EDGES_SIZE = CONTENT + BINS
 
 
 class Cut(NamedTuple):
     cost: float
     """The impurity of the two sides, or infinity if no threshold is allowed."""
     threshold: int
-    left_weight: float
+    lighter_side: float
+    """Its weight."""
 
 
 class Binning(NamedTuple):
@@ -115,12 +117,14 @@ def _add_class(
 
 
 @step
-def _better(best: tuple[Vector, ...], cost: Vector, at: Vector, left: Vector) -> tuple[Vector, ...]:
+def _better(
+    best: tuple[Vector, ...], cost: Vector, at: Vector, sides: tuple[Vector, ...]
+) -> tuple[Vector, ...]:
     wins = cost < best[0]
     return (
         simd.where(wins, cost, best[0]),
         simd.where(wins, at, best[1]),
-        simd.where(wins, left, best[2]),
+        simd.where(wins, simd.minimum(sides[0], sides[2]), best[2]),
     )
 
 
@@ -128,8 +132,8 @@ def _better(best: tuple[Vector, ...], cost: Vector, at: Vector, left: Vector) ->
 def _winner(best: tuple[Vector, ...]) -> Cut:
     cost = simd.smallest(best[0])
     index = lowest_bit(simd.bits(best[0] == cost) | np.uint64(1 << WIDTH - 1))
-    threshold, left = simd.lane(best[1], index), simd.lane(best[2], index)
-    return Cut(np.float64(cost), np.intp(threshold), np.float64(left))  # type: ignore[arg-type]
+    threshold, lighter = simd.lane(best[1], index), simd.lane(best[2], index)
+    return Cut(np.float64(cost), np.intp(threshold), np.float64(lighter))  # type: ignore[arg-type]
 
 
 @step
@@ -148,7 +152,7 @@ def search_rows(node: Node, values: Array, base: int, low: int, high: int) -> Cu
                 row += np.uintp(1)
             sides = _add_class(node, sides, index, on_right)
         cost = _cost(node, sides, (thresholds >= low) & (thresholds < high))
-        best = _better(best, cost, thresholds, sides[0])
+        best = _better(best, cost, thresholds, sides)
     return _winner(best)
 
 
@@ -185,6 +189,34 @@ def _fill_histograms(node: Node, values: Array, base: int, binning: Binning, out
 
 
 @step
+def _content(node: Node, histograms: Array, running: Array, vector: int) -> Vector:
+    """What `refinement` must know of the rows in a vector of bins; zero only if there are none.
+
+    For Gini that is their path's length, and for entropy the least that they add to either side.
+    `running` holds each class's weight to the right of the bins.
+    """
+    content = right = inside = simd.zeros(histograms, WIDTH)
+    if node.criterion == GINI:
+        for index in range(node.n_classes):
+            in_bin = simd.load(histograms, index * BINS + vector * WIDTH, WIDTH)
+            content = simd.fma(in_bin, node.strides[index], content)
+        return content
+    for index in range(node.n_classes):
+        inside += simd.load(histograms, index * BINS + vector * WIDTH, WIDTH)
+        right += simd.load(running, index * WIDTH, WIDTH)
+    per_left, per_right = 1 / simd.maximum(node.weight - right - inside, 0), 1 / right
+    for index in range(node.n_classes):
+        in_bin = simd.load(histograms, index * BINS + vector * WIDTH, WIDTH)
+        on_right = simd.load(running, index * WIDTH, WIDTH)
+        left_share = (node.class_weights[index] - on_right) * per_left
+        share = simd.maximum(left_share, (on_right + in_bin) * per_right)
+        # A share can only be too high, or NaN beside an empty side. Either way it counts as 1.
+        known = (left_share < 1) & (share < 1)
+        content = simd.fma(in_bin, simd.where(known, 0 - log2(share), 1e-9), content)
+    return content
+
+
+@step
 def search_bins(
     node: Node,
     values: Array,
@@ -207,24 +239,22 @@ def search_bins(
 
     best = zero + np.inf, simd.zeros(values, WIDTH), zero
     for vector in range((1 << depth) - 1, -1, -1):
-        sides, path = (zero, zero, zero, zero), zero
+        if shift:
+            simd.store(edges, CONTENT + vector * WIDTH, _content(node, histograms, running, vector))
+        sides = zero, zero, zero, zero
         for index in range(node.n_classes):
             at = index * BINS + vector * WIDTH
-            in_bin = simd.load(histograms, at, WIDTH)
             on_right = simd.load(running, index * WIDTH, WIDTH)
-            simd.store(running, index * WIDTH, on_right + in_bin)
+            simd.store(running, index * WIDTH, on_right + simd.load(histograms, at, WIDTH))
             simd.store(histograms, at, zero)
             sides = _add_class(node, sides, index, on_right)
-            if shift:
-                path = simd.fma(in_bin, node.strides[index], path)
         thresholds = ((simd.iota(np.int32, WIDTH) << depth) + vector << shift) + low
-        best = _better(best, _cost(node, sides, thresholds < high), thresholds, sides[0])
+        best = _better(best, _cost(node, sides, thresholds < high), thresholds, sides)
         if shift:
             left_cost, right_cost = _impurities(node, sides)
             simd.store(edges, LEFT_WEIGHT + vector * WIDTH, sides[0])
             simd.store(edges, LEFT_COST + vector * WIDTH, left_cost)
             simd.store(edges, RIGHT_COST + vector * WIDTH, right_cost)
-            simd.store(edges, PATH + vector * WIDTH, path)
     return _winner(best)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from gpubench.engines import simd
 from gpubench.engines.forest.choice import best_split
 from gpubench.engines.forest.impurity import side_impurity, side_of
-from gpubench.engines.forest.model import EXACT_COUNT, FAINT_IMPURITY, FAINT_WEIGHT, GINI, Rules
+from gpubench.engines.forest.model import EXACT_COUNT, FAINT_SHARE, FAINT_WEIGHT, GINI, Rules
 from gpubench.engines.forest.partition import codes_at_cut, partition
 from gpubench.engines.forest.splitter import BINS, WIDTH, Node
 from gpubench.engines.forest.table import Table, fetch_one
@@ -43,7 +43,7 @@ def _describe(
     side = side_of(criterion, space.class_weights[:n_classes])
     weight, impurity = side[0], side_impurity(criterion, side)
     exact_sums = criterion == GINI and whole and weight < EXACT_COUNT
-    faint = impurity < FAINT_IMPURITY * weight or weight < FAINT_WEIGHT
+    faint = impurity < FAINT_SHARE * weight or weight < FAINT_WEIGHT
     return Node(
         criterion,
         len(own),

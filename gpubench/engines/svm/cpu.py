@@ -119,7 +119,9 @@ class Predictor(Decider):
         if form not in self._packed:
             model = self._model
             rows = self._own_codes[1] if self._own_codes and form.grid else model.vectors
-            self._packed[form] = _Vectors(encode(model.kernel, form, self._origin, rows, Team(1)))
+            self._packed[form] = _Vectors(
+                encode(model.kernel, form, self._model.origin, rows, Team(1))
+            )
         return self._packed[form]
 
     def _squared_lengths(self, form: Form) -> Array:
@@ -132,7 +134,7 @@ class Predictor(Decider):
         return None if len(strays) else (self._own_codes[0], codes)
 
     def _sums(self, form: Form, rows: Array, context: Team) -> tuple[Array, Array]:
-        encoded = encode(self._model.kernel, form, self._origin, rows, context)
+        encoded = encode(self._model.kernel, form, self._model.origin, rows, context)
         few = len(rows) <= TILE and len(self._model.vectors) > 8 * PANEL
         sums = (self._sum_few if few else self._sum_many)(encoded, self._vectors(form), context)
         return sums, encoded.squared_lengths

@@ -94,8 +94,19 @@ class Model:
     intercepts: Array
     """One a pair, as are the `iterations`."""
     iterations: Array
-    allowed_error: float = MOST_ERROR
-    """What rounding may add to a decision. Models stored by version 0.1.0 take the default."""
+    origin: Array
+    """The point that is taken from all rows before the kernel. The `intercepts` allow for that."""
+    allowed_error: float
+    """What rounding may add to a decision."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Version 0.1.0 stored neither of the last two, and moved only the RBF kernel's rows."""
+        if "origin" not in state:
+            kernel, vectors = state["kernel"], state["vectors"]
+            moves = kernel.name == "rbf" and len(vectors)
+            origin = choose_origin(kernel, vectors) if moves else np.zeros(vectors.shape[1])
+            state |= {"origin": origin, "allowed_error": MOST_ERROR}
+        vars(self).update(state)
 
     def coefficient_pairs(self) -> Array:
         """The pair that each of the `coefficients` belongs to."""
@@ -112,12 +123,10 @@ class Model:
         entries = self.coefficients[others, vectors], self.coefficient_pairs()[others, vectors]
         return csc_array((*entries, starts), (len(self.intercepts), len(self.vectors)))
 
-    def moved_by(self, origin: Array) -> Any:
-        """What each intercept gains when all rows are taken less `origin`."""
-        if self.kernel.name != "linear" or not origin.any():
-            return 0.0
-        origin = origin.astype(np.float64)
-        return self.coefficients_by_pair() @ ((self.vectors - origin) @ origin)
+    def linear_weights(self) -> Array:
+        """(pairs, features), for the linear kernel."""
+        moved = np.subtract(self.vectors, self.origin, dtype=np.float64)
+        return self.coefficients_by_pair() @ moved  # type: ignore[no-any-return]
 
 
 def class_pairs(n_classes: int) -> Array:

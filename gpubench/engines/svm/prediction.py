@@ -1,14 +1,13 @@
 """What predicting takes on every device: the choice of a form for each row, and the votes."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gpubench.engines.grid import Grid
 from gpubench.engines.jit import kernel
-from gpubench.engines.svm.model import Model, choose_origin
+from gpubench.engines.svm.model import Model
 from gpubench.engines.svm.precision import (
     MOST_PRECISE,
     Bound,
@@ -43,18 +42,9 @@ class Decider(ABC):
         `rows` are codes if the form has a grid. Votes are counted fastest from Fortran order.
         """
 
-    @cached_property
-    def _origin(self) -> Array:
-        origin: Array = choose_origin(self._model.kernel, self._model.vectors)
-        return origin
-
-    @cached_property
-    def _intercepts(self) -> Array:
-        return self._model.intercepts + self._model.moved_by(self._origin)  # type: ignore[no-any-return]
-
     def _reach(self, form: Form) -> float:
         if form not in self._reaches:
-            model, summands = self._model, count_summands(self._model.vectors, self._origin)
+            model, summands = self._model, count_summands(self._model.vectors, self._model.origin)
             bound = Bound(model.kernel, form, summands, self._squared_lengths(form))
             each = abs(self._by_pair)
             with np.errstate(over="ignore"):
@@ -74,7 +64,7 @@ class Decider(ABC):
             sums[far] = self._sums(MOST_PRECISE, rows[far.tolist()], context)[0]
         if (len(far) or form.is_last) and not np.isfinite(sums).all():
             raise overflow()
-        return np.add(sums, self._intercepts, out=sums)
+        return np.add(sums, self._model.intercepts, out=sums)
 
 
 def count_votes(decisions: Array, n_classes: int, first_wins_ties: bool) -> tuple[Array, Array]:

@@ -1,7 +1,6 @@
 """Collects the solved pairs of a fit into a model, if their decisions are precise enough."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +72,7 @@ class Solution:
         """The pairs were solved on rows less `origin`. `take_rows` fetches rows to the host."""
         labels, support = self._problem.labels, np.flatnonzero(self._is_support)
         support = support[np.argsort(labels[support], kind="stable")]
-        model = Model(
+        return Model(
             self._problem.kernel,
             support.astype(np.int32),
             np.bincount(labels[support], minlength=self._problem.n_classes).astype(np.int32),
@@ -81,9 +80,9 @@ class Solution:
             self._coefficients.take(support, axis=1),
             self._intercepts,
             self._iterations,
+            origin,
             float(self._allowed_error),
         )
-        return replace(model, intercepts=model.intercepts - model.moved_by(origin))
 
 
 def _intercepts(beta: Array, gradient: Array, lower: Array, upper: Array) -> Array:

@@ -19,7 +19,7 @@ def use_svm(rows=6, kernels=("rbf", "poly"), forms=("int8", "float32", "finer"))
     data = {"int8": normal > 0, "float32": normal / 10, "finer": normal > 0}
     for kernel, form in product(kernels, forms):
         with warnings.catch_warnings(action="ignore"):
-            model = SVC(kernel=kernel, gamma=1.0, max_iter=1, device="cuda")
+            model = SVC(kernel=kernel, gamma=0.02, max_iter=1, device="cuda")
             model.set_params(tol=1e-30 if form == "finer" else 1e-3)
             model.fit(data[form], np.arange(rows) % 2).predict(data[form][5:])
 

@@ -1,5 +1,8 @@
 """How the estimators reach the CUDA engines, and what they say when they cannot."""
 
+import os
+import subprocess
+import sys
 from contextlib import nullcontext
 from unittest import mock
 
@@ -60,3 +63,19 @@ def test_a_card_without_our_kernels_refuses_a_fit_and_predicts_on_the_cpu(monkey
     assert np.array_equal(fitted.set_params(device="cuda").predict(X), expected)
     with pytest.raises(UnavailableError, match=r"this card has 7\.5"):
         fitted.fit(X, Y)
+
+
+def test_triton_gets_a_folder_to_compile_in_where_there_is_no_home(tmp_path):
+    pytest.importorskip("triton")
+    program = """
+import torch
+from triton.runtime.cache import get_cache_manager
+from gpubench.engines.cuda.card import using_card
+
+with using_card(torch.zeros(1), None):
+    print(open(get_cache_manager("00").put("built", "kernel", binary=False)).read())
+"""
+    (tmp_path / "home").touch()  # A file in the way stops root too.
+    inherited = {name: value for name, value in os.environ.items() if "TRITON" not in name}
+    environment = inherited | {"HOME": str(tmp_path / "home")}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment) == b"built\n"

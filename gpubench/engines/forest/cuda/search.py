@@ -24,7 +24,7 @@ SMALL_NODE = 32
 
 _MOST_CLASSES = tl.constexpr(256)
 """The products grow with a node's range of labels. Beyond this it is sorted, which does not."""
-_FAINT_IMPURITY = tl.constexpr(model.FAINT_IMPURITY)
+_FAINT_SHARE = tl.constexpr(model.FAINT_SHARE)
 _FAINT_WEIGHT = tl.constexpr(model.FAINT_WEIGHT)
 _EXACT_COUNT = tl.constexpr(model.EXACT_COUNT)
 
@@ -200,7 +200,7 @@ def _search(
         costs = left_costs + right_costs
         # No cut costs more than leaving the node whole.
         weight, whole_cost = tl.max(left, 0), tl.max(costs, 0)
-        faint = (whole_cost < weight * _FAINT_IMPURITY) | (weight < _FAINT_WEIGHT)
+        faint = (whole_cost < weight * _FAINT_SHARE) | (weight < _FAINT_WEIGHT)
         if GINI and weights.dtype.element_ty == tl.float16:
             faint &= weight >= _EXACT_COUNT
         ceiling = tl.where(faint, ceiling, -1.0)
@@ -220,6 +220,8 @@ def _search(
                 whole = tl.maximum(left + right, 1e-30)
                 bits = -whole * (_times_log2(left / whole) + _times_log2(right / whole))
                 merit = gain / tl.maximum(tl.sum(tl.where(chosen, bits, 0.0), 0), 1e-30)
+                lighter = tl.sum(tl.where(chosen, tl.minimum(left, right), 0.0), 0)
+                ceiling = tl.where(lighter < weight * _FAINT_SHARE, float("inf"), ceiling)
     tl.store(best_cuts + cell, cut)
     tl.store(merits + cell, merit)
     tl.store(gains + cell, gain)

@@ -79,7 +79,7 @@ class Predictor:
 class _ResidentModel(Decider):
     def __init__(self, model: Model, card: Card) -> None:
         super().__init__(model)
-        self._vectors, self._origin_on_card = card.upload(model.vectors), card.upload(self._origin)
+        self._vectors, self._origin = card.upload(model.vectors), card.upload(model.origin)
         self._encoded: dict[Form, Encoded] = {}
         coefficients = card.upload(model.coefficients.T)
         pairs = card.upload(model.coefficient_pairs().T)
@@ -97,7 +97,7 @@ class _ResidentModel(Decider):
     def _vectors_in(self, form: Form) -> Encoded:
         if form not in self._encoded:
             rows = self._own_codes[1] if self._own_codes and form.grid else self._vectors
-            self._encoded[form] = encode(self._model.kernel, form, self._origin_on_card, rows)
+            self._encoded[form] = encode(self._model.kernel, form, self._origin, rows)
         return self._encoded[form]
 
     def _squared_lengths(self, form: Form) -> Array:
@@ -110,7 +110,7 @@ class _ResidentModel(Decider):
         return None if len(strays) else (self._own_codes[0], codes)
 
     def _sums(self, form: Form, rows: Tensor, context: Card) -> tuple[Array, Array]:
-        encoded = encode(self._model.kernel, form, self._origin_on_card, rows)
+        encoded = encode(self._model.kernel, form, self._origin, rows)
         vectors = self._vectors_in(form)
         totals = vectors.scale.new_zeros(len(self._model.intercepts), len(rows))
         columns = _padded_range(0, len(self._vectors), rows.device)
