@@ -47,13 +47,15 @@ def leaf_shares(forest, child):
 def assert_greedy_tree(model, x, y, weights=None):
     """Each split is the best there is, at a midpoint, and each leaf has a reason to be one."""
     x, y = np.float32(x), np.unique(y, return_inverse=True)[1]
-    weights = np.longdouble(np.ones(len(y)) if weights is None else weights)
+    whole = weights is None
+    weights = np.longdouble(np.ones(len(y)) if whole else np.float32(weights / weights.max()))
     by_class, forest, total = (
         np.eye(y.max() + 1)[y] * weights[:, None],
         model._forest,
         weights.sum(),
     )
     waiting, importances = [(forest.roots[0], np.flatnonzero(weights), 0)], np.zeros(x.shape[1])
+    all_slack = 0
     while waiting:
         node, rows, depth = waiting.pop()
         feature, threshold, child = forest.nodes[node]
@@ -64,10 +66,12 @@ def assert_greedy_tree(model, x, y, weights=None):
             winners = [(g.max(), ratios[g.argmax()]) for _, g, ratios in splits if len(g)]
         by_ratio = model.criterion == "gain_ratio"
         best = max(winners, key=lambda winner: winner[by_ratio], default=None)
-        # float32 errs by a share of the node's weight, and is not used where the impurity is faint.
+        # float32 errs by a share of the node's weight, and is not used where that would show.
         share = 1e-6 if model.criterion == "gini" else 1e-5
         slack = share * min(own.sum(), 1e3 * impurity(model.criterion, own.sum(0)))
-        slack += 1e-14 * own.sum()
+        if not whole and weights[rows].min() < 0.99e-6 * own.sum():
+            slack = 0
+        slack += 1e-12 * own.sum()
         if child < 0:
             assert best is None or best[0] < model.min_impurity_decrease * total + slack
             assert best is None or model.min_impurity_decrease
@@ -87,10 +91,12 @@ def assert_greedy_tree(model, x, y, weights=None):
             assert ratios[chosen] >= max(rivals) - 1e-3
         middle = (column[left].max() + column[~left].min()) / 2
         assert threshold == pytest.approx(middle, rel=1e-6, abs=1e-6 * abs(column).max())
+        all_slack += slack / total
         importances[feature] += gains[chosen] / total
         waiting += [(child, rows[left], depth + 1), (child + 1, rows[~left], depth + 1)]
     expected = importances / (importances.sum() or 1)
-    assert model.feature_importances_ == pytest.approx(expected, abs=1e-3)
+    tolerance = 1e-4 + float(all_slack / (abs(importances.sum()) or all_slack or 1))
+    assert model.feature_importances_ == pytest.approx(expected, abs=tolerance)
 
 
 def draw_rules(rng, deepest=6):

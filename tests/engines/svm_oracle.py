@@ -134,14 +134,16 @@ def assert_solves(problem, model, decisions):
     params, case, plain_params, plain = problem
     ours = judge(model, params, case.x, case.y, case.weights, case.unseen)
     largest = abs(kernel_matrix(plain_params, plain.x, plain.x)).max()
-    beyond_float64 = largest * abs(model.dual_coef_).max() * plain_params["C"] / params["C"] > 1e11
-    rounding = 0.05 if beyond_float64 else ROUNDING
+    largest_term = largest * abs(model.dual_coef_).max() * plain_params["C"] / params["C"]
+    rounding = 0.05 if largest_term > 1e11 else ROUNDING
     np.testing.assert_allclose(
         decisions, ours.decisions, rtol=2 * rounding, atol=2 * rounding, err_msg=case.about
     )
     # Tiny decisions, as under a tiny C, must get their signs right too.
     typical = np.median(abs(ours.decisions), axis=0)
-    clear = abs(ours.decisions) > np.maximum(0.1 * typical, 1e-12)
+    # A polynomial kernel is exactly 0 between disjoint rows, where only a rounding is left.
+    tie = 1e-12 + (1e-9 if params["kernel"] == "poly" else 1e-13) * largest_term
+    clear = abs(ours.decisions) > np.maximum(0.1 * typical, tie)
     assert (np.sign(decisions) == np.sign(ours.decisions))[clear].all(), case.about
 
     try:

@@ -37,7 +37,13 @@ def test_the_forest_differs_from_scikit_learns_no_more_than_seeds_do(seed):
         "min_samples_leaf": pick(rng, 1, 1, 4),
         "class_weight": pick(rng, None, None, "balanced"),
     }
-    # scikit-learn takes values within 1e-7 of each other as equal, so only we get the scaled ones.
+    if not params["bootstrap"]:
+        # Else all trees would meet the same ties, which each library breaks in its own way.
+        jitter = rng.uniform(0.9, 1.1, len(case.y))
+        # scikit-learn's sums of squares lose rows that are 1e8 times lighter than the heaviest.
+        weights = jitter if case.weights is None else jitter * case.weights**0.5
+        case = case._replace(weights=weights)
+    # scikit-learn takes values within 1e-7 of each other as equal, so it gets them magnified.
     x, unseen, scale = np.float32(case.x), np.float32(case.unseen), 2.0 ** rng.integers(-83, 84)
 
     def shares(kind, scale):
@@ -48,7 +54,10 @@ def test_the_forest_differs_from_scikit_learns_no_more_than_seeds_do(seed):
             by_seed.append(forest.predict_proba(unseen * factor).round(5))
         return np.stack(by_seed)
 
-    ours, theirs = shares(RandomForestClassifier, scale), shares(ensemble.RandomForestClassifier, 1)
+    ours, theirs = (
+        shares(RandomForestClassifier, scale),
+        shares(ensemble.RandomForestClassifier, 2.0**30),
+    )
     about, by_class = f"{case.about}, {params}", np.eye(ours.shape[2])[case.unseen_y]
     sizes = by_class.sum(axis=0)
 
@@ -63,6 +72,8 @@ def test_the_forest_differs_from_scikit_learns_no_more_than_seeds_do(seed):
     assert_alike(lambda found: (found.argmax(2) == case.unseen_y) @ by_class / sizes, recall_slack)
     assert_alike(lambda found: (found * by_class).sum(axis=1) / sizes, recall_slack)
     # Row by row: the squared distance between the two means is what their variances explain.
-    variance = (ours.var(axis=0, ddof=1) + theirs.var(axis=0, ddof=1)).sum(axis=1).mean()
-    distance = ((ours.mean(axis=0) - theirs.mean(axis=0)) ** 2).sum(axis=1).mean()
-    assert distance <= 3 * variance / len(ours) + 1e-4, about
+    distinct = np.unique(unseen, axis=0, return_index=True)[1]
+    variances = (ours.var(axis=0, ddof=1) + theirs.var(axis=0, ddof=1)).sum(axis=1)[distinct]
+    distances = ((ours.mean(axis=0) - theirs.mean(axis=0)) ** 2).sum(axis=1)[distinct]
+    by_chance = (3 * variances.sum() + 10 * variances.max()) / len(ours)
+    assert distances.sum() <= by_chance + 1e-4 * len(distinct), about

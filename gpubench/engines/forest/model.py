@@ -26,6 +26,8 @@ Otherwise it is number i - n_classes of the forest's mixed leaves.
 # weight. Faint nodes, where that would show, are searched in float64 instead.
 FAINT_SHARE = 1e-3
 """Of the node's weight: for its impurity and, under gain ratio, for a split's lighter side."""
+FAINT_ROW = 1e-6
+"""Of the node's weight too: for its lightest row, where the weights are not whole."""
 FAINT_WEIGHT = 1e-12
 """Products of much lighter weights would underflow."""
 EXACT_COUNT = 2**24

@@ -50,20 +50,20 @@ def _collect(node: Node, codes: Array, low: int, high: int, space: SortSpace) ->
     count = start = 0
     for index in range(node.n_classes):
         end: int = np.intp(node.class_ends[index])  # type: ignore[assignment]
-        below = above = simd.zeros(node.weights, WIDTH)
+        below = above = simd.splat(0.0, WIDTH)
         for first in range(start, end, WIDTH):
             in_class = simd.iota(np.int32, WIDTH) < end - first
             own = simd.load(codes, first, WIDTH)
             weights = simd.where(in_class, simd.load(node.weights, first, WIDTH), 0)
-            below += simd.where(own <= low, weights, 0)
-            above += simd.where(own >= high, weights, 0)
+            below += simd.convert(simd.where(own <= low, weights, 0), np.float64)
+            above += simd.convert(simd.where(own >= high, weights, 0), np.float64)
             inside = simd.bits(in_class & (own > low) & (own < high))
             while inside:
                 row = first + lowest_bit(inside)
                 space.keys[np.uintp(count)] = (at(codes, row) - low) << 32 | row
                 count, inside = count + 1, inside & inside - np.uint64(1)
-        space.on_left[index] = simd.total(simd.convert(below, np.float64))
-        space.on_right[index] = simd.total(simd.convert(above, np.float64))
+        space.on_left[index] = simd.total(below)
+        space.on_right[index] = simd.total(above)
         start = end
     return count
 
@@ -117,9 +117,9 @@ def search_sorted(node: Node, codes: Array, low: int, high: int, space: SortSpac
             side = _add_row(node, side, space.on_right, at(keys, taken - 1))
 
     correction = 0.0
-    if node.criterion == GAIN_RATIO:
-        # A tiny gain can have a high ratio. It must not drown in the difference between the sums
-        # here and those that the node's own impurity came from.
+    if node.needs_float64 or node.criterion == GAIN_RATIO:
+        # Here a tiny gain matters. It must not drown in the difference between these sums and the
+        # float32 ones that the node's own impurity came from.
         for index in range(node.n_classes):
             space.on_right[index] += space.on_left[index]
         whole = side_of(node.criterion, space.on_right[: node.n_classes])

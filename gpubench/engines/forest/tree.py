@@ -5,7 +5,14 @@ import numpy as np
 from gpubench.engines import simd
 from gpubench.engines.forest.choice import best_split
 from gpubench.engines.forest.impurity import side_impurity, side_of
-from gpubench.engines.forest.model import EXACT_COUNT, FAINT_SHARE, FAINT_WEIGHT, GINI, Rules
+from gpubench.engines.forest.model import (
+    EXACT_COUNT,
+    FAINT_ROW,
+    FAINT_SHARE,
+    FAINT_WEIGHT,
+    GINI,
+    Rules,
+)
 from gpubench.engines.forest.partition import codes_at_cut, partition
 from gpubench.engines.forest.splitter import BINS, WIDTH, Node
 from gpubench.engines.forest.table import Table, fetch_one
@@ -37,6 +44,15 @@ def _tally_classes(table: Table, space: Workspace, rows: Array, weights: Array) 
 
 
 @step
+def _lightest(weights: Array) -> float:
+    lightest = simd.splat(weights[0], WIDTH)
+    for at in range(0, len(weights), WIDTH):
+        own = simd.iota(np.int32, WIDTH) < len(weights) - at
+        lightest = simd.where(own, simd.minimum(simd.load(weights, at, WIDTH), lightest), lightest)
+    return simd.smallest(lightest)  # type: ignore[no-any-return]
+
+
+@step
 def _describe(
     space: Workspace, criterion: int, own: Array, n_classes: int, whole: bool, least_side: float
 ) -> Node:
@@ -44,6 +60,8 @@ def _describe(
     weight, impurity = side[0], side_impurity(criterion, side)
     exact_sums = criterion == GINI and whole and weight < EXACT_COUNT
     faint = impurity < FAINT_SHARE * weight or weight < FAINT_WEIGHT
+    if not whole:
+        faint |= _lightest(own) < FAINT_ROW * weight
     return Node(
         criterion,
         len(own),

@@ -215,3 +215,14 @@ def test_every_split_is_exact_in_a_hard_regime(on_gpu, seed):
     x, rules = rescaled(rng, case.x), draw_rules(rng, deepest=2)
     print(case.about, rules)
     assert_greedy_tree(on_gpu(fit, x, case.y, rules, case.weights), x, case.y, case.weights)
+
+
+def test_light_rows_choose_among_the_cuts_between_heavy_ones(on_gpu):
+    x = np.arange(100, dtype=np.float32)[:, None]
+    y, weights = (x[:, 0] > 61) ^ (x[:, 0] == 0), np.full(100, 1e-9)
+    weights[[0, 1, 2, 97, 98, 99]] = 1
+    for model in (
+        on_gpu(fit, x, y, ONE_TREE | {"max_depth": 1}, weights),
+        RandomForestClassifier(**ONE_TREE, max_depth=1).fit(x, y, weights),
+    ):
+        assert model._forest.nodes["threshold"][0] == 61.5

@@ -39,7 +39,7 @@ class Grower:
         self._entries, roots = plant(table, weights)
         self._levels = [roots]
         none = roots.new_empty(0)
-        self._splits = [_Splits(none.long(), none, none.float(), none.float())]
+        self._splits = [_Splits(none.long(), none, none.float(), none.double())]
 
     def grow(self) -> Forest:
         while len(self._levels) <= self._rules.max_depth and self._split_level():

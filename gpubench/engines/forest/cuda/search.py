@@ -25,6 +25,7 @@ SMALL_NODE = 32
 _MOST_CLASSES = tl.constexpr(256)
 """The products grow with a node's range of labels. Beyond this it is sorted, which does not."""
 _FAINT_SHARE = tl.constexpr(model.FAINT_SHARE)
+_FAINT_ROW = tl.constexpr(model.FAINT_ROW)
 _FAINT_WEIGHT = tl.constexpr(model.FAINT_WEIGHT)
 _EXACT_COUNT = tl.constexpr(model.EXACT_COUNT)
 
@@ -50,7 +51,7 @@ def best_splits(
     `nodes` are largest first. `side_weights` is the least weight of a side, by tree.
     """
     cuts = torch.empty_like(features)
-    merits, gains, ceilings = (torch.empty_like(features, dtype=torch.float32) for _ in range(3))
+    merits, gains, ceilings = (torch.empty_like(features, dtype=torch.float64) for _ in range(3))
     _search[(features.numel(),)](
         table.codes, *entries, nodes, features, side_weights, cuts, merits, gains, ceilings,
         table.codes.shape[1], features.shape[1], rules.min_samples_leaf,
@@ -160,6 +161,15 @@ def _impurity(weight, term, GINI: tl.constexpr):
 
 
 @triton.jit
+def _lightest(weights, count, SCAN: tl.constexpr):
+    lightest = tl.full((SCAN,), float("inf"), tl.float32)
+    for first in range(0, count, SCAN):
+        places = tl.minimum(first + tl.arange(0, SCAN), count - 1)
+        lightest = tl.minimum(lightest, tl.load(weights + places))
+    return tl.min(lightest, 0)
+
+
+@triton.jit
 def _least_cost_between(left_costs, right_costs, hides_cuts):
     """Adding rows never lowers a side's cost, so a bin's floor is the cost without its rows."""
     lanes = tl.arange(0, left_costs.shape[0])
@@ -201,7 +211,9 @@ def _search(
         # No cut costs more than leaving the node whole.
         weight, whole_cost = tl.max(left, 0), tl.max(costs, 0)
         faint = (whole_cost < weight * _FAINT_SHARE) | (weight < _FAINT_WEIGHT)
-        if GINI and weights.dtype.element_ty == tl.float16:
+        if weights.dtype.element_ty == tl.float32:
+            faint |= _lightest(weights, count, SCAN) < weight * _FAINT_ROW
+        elif GINI:
             faint &= weight >= _EXACT_COUNT
         ceiling = tl.where(faint, ceiling, -1.0)
         if step > 1:

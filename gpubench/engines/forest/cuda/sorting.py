@@ -16,6 +16,7 @@ from gpubench.engines.forest.cuda.table import Entries, Table
 from gpubench.engines.forest.model import GAIN_RATIO, GINI, Rules
 
 _PADDING_CODE = 1 << 30
+_NOISY_BITS = 8
 _MOST_PADDING = 4
 """A matrix's longest cell is at most this many times as long as its shortest."""
 
@@ -85,12 +86,12 @@ def _best_cuts(
     allowed = (codes[:, :-1] < codes[:, 1:]) & (torch.minimum(left, right) >= least)
     allowed &= torch.minimum(n_left, sizes - n_left) >= rules.min_samples_leaf
     costs = (left_cost + right_cost[:, 1:]).where(allowed, torch.inf)
-    # A card may add in any order. Rounding keeps the last bits from deciding between equal costs.
-    best = costs.float().argmin(dim=1, keepdim=True)
+    # A card may add in any order. The last bits must not decide between equal costs.
+    best = (costs.clamp(min=0).view(torch.int64) >> _NOISY_BITS).argmin(dim=1, keepdim=True)
     merits = gains = (whole_cost - costs.gather(1, best)).clamp(min=0)
     if rules.criterion == GAIN_RATIO:
         sides = _times_log2(left.gather(1, best)) + _times_log2(right.gather(1, best))
         merits = gains / (_times_log2(whole) - sides).clamp(min=1e-30)
     found = allowed.any(dim=1)
-    merits, gains = (score[:, 0].float().where(found, -1) for score in (merits, gains))
+    merits, gains = (score[:, 0].where(found, -1) for score in (merits, gains))
     return codes.gather(1, best)[:, 0], merits, gains
