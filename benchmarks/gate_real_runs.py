@@ -19,10 +19,10 @@ from itertools import permutations
 from math import log
 from pathlib import Path
 
+from gpubench.analysis.compare import compare
+from gpubench.analysis.gate import Limits
+from gpubench.analysis.summary import summarize
 from gpubench.results import store
-from gpubench.results.compare import compare
-from gpubench.results.gate import Limits
-from gpubench.results.summary import summarize
 
 SMALL_RUN = ["--model", "svm,rf,bp", "--train-size", "1000"]
 

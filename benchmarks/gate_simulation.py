@@ -5,7 +5,7 @@ python -m benchmarks.gate_simulation
 
 from dataclasses import replace
 
-from tests.results.simulation import Scenario, trip_rate
+from tests.analysis.simulation import Scenario, trip_rate
 
 FIVE = Scenario(repeats=5, seconds=2)
 SCENARIOS = {

@@ -15,11 +15,11 @@ import torch
 from peers import paired
 
 import gpubench
+from gpubench.analysis.summary import Row, has_failures
 from gpubench.backends import registry
 from gpubench.data.named import cache_folder
 from gpubench.data.subsets import subset
-from gpubench.harness.clock import Clock
-from gpubench.results.summary import Row, has_failures
+from gpubench.execute.clock import Clock
 
 MODELS = ("svm", "rf", "bp", "cnn")
 REPEATS = 3

@@ -16,12 +16,13 @@ import psutil
 
 from gpubench.backends.base import Backend
 from gpubench.data.dataset import Dataset
-from gpubench.harness import session
-from gpubench.harness.jobs import Job, Method
-from gpubench.harness.scheduler import run_locally
+from gpubench.execute import session, site
+from gpubench.families.base import Recipe
+from gpubench.families.own import OWN_MODELS
+from gpubench.plan import spec
+from gpubench.plan.models import Model
 from gpubench.protocol import current_observer
 from gpubench.results import store
-from gpubench.results.schema import Case
 
 TRAIN_ROWS, TEST_ROWS = 20_000, 10_000
 _rng = np.random.default_rng(0)
@@ -60,23 +61,20 @@ class Scripted(Backend):
 
 def run(backend, cases=1, repeats=1, after_trial=lambda: None):
     """The trials, and the seconds from the first worker's start to the last line on the disk."""
-    threads, method = psutil.cpu_count(), Method(repeats)
-    jobs = [
-        Job(
-            Case(f"m{n}", "custom", backend.name, "cpu", DATA.name, TRAIN_ROWS, threads, 0), backend
-        )
-        for n in range(cases)
-    ]
+    models = [Model(Recipe(f"m{n}", OWN_MODELS, {}), backend) for n in range(cases)]
+    asked = spec.read({"models": models, "data": DATA, "device": "cpu", "repeats": repeats})
 
-    def executor(*arguments):
-        for trial in run_locally(*arguments):
-            yield trial
-            after_trial()
+    class Watched(site.ThisMachine):
+        def run(self, *arguments):
+            for trial in super().run(*arguments):
+                yield trial
+                after_trial()
 
+    planned = site.prepare(asked, Watched())
     with tempfile.TemporaryDirectory() as folder, store.writing(Path(folder)) as writer:
-        groups = session.begin(writer, session.describe(jobs, DATA, method, ""), jobs, repeats)
+        groups = session.begin(writer, session.describe(planned, ""), planned.jobs, repeats)
         start = time.perf_counter()
-        session.carry_out(groups, DATA, method, executor, writer, quiet=True)
+        session.carry_out(groups, planned, Watched(), writer, quiet=True)
         seconds = time.perf_counter() - start
         return store.read(folder).trials, seconds
 

@@ -24,8 +24,8 @@ from wide import FIT, MODELS, comparison
 from wide_inputs import INPUTS
 
 import gpubench
+from gpubench.analysis.summary import summarize
 from gpubench.results import store
-from gpubench.results.summary import summarize
 
 REPEATS = 3
 _TEST = """

@@ -7,7 +7,7 @@ import argparse
 from itertools import product
 from statistics import median
 
-from tests.results.known_truths import NOISES, Models, accuracy_coverage, time_coverage
+from tests.analysis.known_truths import NOISES, Models, accuracy_coverage, time_coverage
 
 SEED_EFFECTS = (0, 0.3, 1)
 ROWS = (30, 200, 2000)

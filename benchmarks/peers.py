@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from gpubench.results.parity import MAX_LOSS, judge
-from gpubench.results.summary import Row
+from gpubench.analysis.parity import MAX_LOSS, judge
+from gpubench.analysis.summary import Row
 
 
 @dataclass(frozen=True, eq=False)

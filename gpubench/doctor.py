@@ -8,13 +8,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gpubench import api, devices, diagnosis
+from gpubench.analysis.summary import Row
 from gpubench.backends import registry
 from gpubench.backends.base import Backend
 from gpubench.data.subsets import subset
 from gpubench.errors import UnavailableError
-from gpubench.harness import environment
+from gpubench.execute import environment
+from gpubench.families import registry as families
+from gpubench.families.base import ParityRule
 from gpubench.report.findings import Finding
-from gpubench.results.summary import Row
 
 _TRAIN_ROWS, _TEST_ROWS = 1000, 2000
 _MAX_LOSS = 0.03
@@ -54,21 +56,22 @@ def backend_findings() -> list[Finding]:
             findings += _offers(registry.get(name))
         except UnavailableError as error:
             findings.append(Finding(name, "no", str(error)))
-    return findings
+    faults = families.catalogue().faults
+    return findings + [Finding(name, "no", fault) for name, fault in faults.items()]
 
 
 def _offers(backend: Backend) -> Iterator[Finding]:
     """A line for each device that exists and each reason, with the models that it concerns."""
-    families = defaultdict(list)
+    by_reason = defaultdict(list)
     for family, offered in backend.devices.items():
         for device in offered:
             if not devices.unavailable(device):
-                families[device, backend.unavailable(family, device)].append(family)
+                by_reason[device, backend.unavailable(family, device)].append(family)
     installed = _installed(backend.packages)
-    for (device, reason), names in families.items():
+    for (device, reason), names in by_reason.items():
         detail = f"{', '.join(names)}{f': {reason}' if reason else installed}"
         yield Finding(f"{backend.name}/{device}", "no" if reason else "ok", detail)
-    if not families:
+    if not by_reason:
         needed = dict.fromkeys(name for offered in backend.devices.values() for name in offered)
         yield Finding(backend.name, "no", f"needs the device {' or '.join(needed)}{installed}")
 
@@ -99,7 +102,7 @@ def judge(row: Row, rows: Sequence[Row]) -> Finding:
     if row.parity is None or row.parity.verdict == "reference":
         role = "the reference" if row.parity else "with nothing to compare it to"
         return Finding(subject, "ok", f"{accuracy:.1%}, {role}")
-    if row.case.family == "svm":
+    if families.family(row.case.family).parity is ParityRule.SAME_ANSWERS:
         passed, evidence = row.parity.verdict == "pass", row.parity.evidence
     else:
         reference = next(

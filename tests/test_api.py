@@ -8,16 +8,14 @@ import pytest
 
 import gpubench
 from gpubench.errors import InputError
-from gpubench.harness.environment import without_home
-from gpubench.harness.plan import OwnModel
-from gpubench.recipes import Recipe
+from gpubench.execute.environment import without_home
 from gpubench.results import store
-from tests.harness.toys import Toy, blobs, complain
+from tests.toys import Toy, blobs, complain, own_model
 
 SETTINGS = {
     "models": [
-        OwnModel(Recipe("sound", "custom", {}), Toy()),
-        OwnModel(Recipe("broken", "custom", {}), Toy(act=complain)),
+        own_model("sound", Toy()),
+        own_model("broken", Toy(act=complain)),
     ],
     "data": blobs(),
     "device": "cpu",
@@ -92,7 +90,7 @@ def test_a_folder_is_not_touched_by_a_run_with_other_settings(results, change, m
 
 
 def test_a_run_is_not_resumed_with_other_libraries(results, monkeypatch):
-    monkeypatch.setattr("gpubench.harness.environment.__version__", "99")
+    monkeypatch.setattr("gpubench.execute.environment.__version__", "99")
     with pytest.raises(InputError, match="version of gpubench"):
         gpubench.run(**SETTINGS, out=results.folder, resume=True)
 

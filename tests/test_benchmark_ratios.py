@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from gpubench.results.summary import summarize
-from tests.results.synthetic import case, record, trials, wrong_on
+from gpubench.analysis.summary import summarize
+from tests.analysis.synthetic import case, record, trials, wrong_on
 from tests.scripts import script
 
 

@@ -11,8 +11,8 @@ import pytest
 import gpubench
 from gpubench import cgroups, devices, doctor
 from gpubench.errors import InputError
-from gpubench.harness import environment, meters
-from tests.harness.test_meters import write
+from gpubench.execute import environment, meters
+from tests.execute.test_meters import write
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the groups' names hold backslashes")
 

@@ -2,11 +2,11 @@ import pytest
 from typer.testing import CliRunner
 
 from gpubench import devices, diagnosis, doctor
+from gpubench.analysis.summary import summarize
 from gpubench.cli import app
 from gpubench.diagnosis import Card, Driver, Host, Survey, TorchBuild
 from gpubench.results.schema import Trial
-from gpubench.results.summary import summarize
-from tests.results.synthetic import case, record, trials, wrong_on
+from tests.analysis.synthetic import case, record, trials, wrong_on
 
 T4 = Driver("580.65", (13, 0), (Card("Tesla T4", 16 << 30, (7, 5)),))
 
@@ -60,7 +60,7 @@ def test_the_check_really_fits_and_leaves_no_folder(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(devices, "unavailable", lambda name: None if name == "cpu" else "absent")
     monkeypatch.setattr(doctor.registry, "names", lambda: ["native", "sklearn"])
-    monkeypatch.setattr(doctor.api.plan, "DEFAULT_MODELS", ["svm"])
+    monkeypatch.setattr(doctor.api.spec, "DEFAULT_MODELS", ["svm"])
     status, text = run("--check")
     assert status == 0
     assert "svm native/cpu ok" in text

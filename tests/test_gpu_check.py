@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from gpubench import devices
-from gpubench.harness.clock import Clock
-from gpubench.results.summary import summarize
-from tests.results.synthetic import case, record, trials, wrong_on
+from gpubench.analysis.summary import summarize
+from gpubench.execute.clock import Clock
+from tests.analysis.synthetic import case, record, trials, wrong_on
 from tests.scripts import script
 
 

@@ -14,7 +14,7 @@ import gpubench.estimators.forest
 import gpubench.pytest_plugin.fixture  # noqa: F401 - pytester forgets what a session imports
 from gpubench import devices
 from gpubench.data.dataset import Dataset
-from gpubench.harness.clock import Clock
+from gpubench.execute.clock import Clock
 
 pytest_plugins = ["pytester"]
 
@@ -67,7 +67,7 @@ def session(pytester, monkeypatch):
     def unavailable(device):
         return None if device in WORLD["devices"] else "no card"
 
-    def clock(device):
+    def clock(device, **_):
         return Clock(device, now=lambda: WORLD["now"], synchronize=synchronize)
 
     WORLD.clear()
@@ -75,7 +75,9 @@ def session(pytester, monkeypatch):
     WORLD.update(data=DATA, sizes=["s", "m"], device="auto", devices=["cpu", "cuda"])
     monkeypatch.setattr(devices, "unavailable", unavailable)
     monkeypatch.setitem(sys.modules, "cupy", None)  # A real CuPy would look for the pretend card.
-    monkeypatch.setattr("gpubench.pytest_plugin.fixture.Clock", clock)
+    monkeypatch.setattr("gpubench.execute.bench.Clock", clock)
+    monkeypatch.setattr(torch, "zeros", lambda *_, **__: None)  # Would start the pretend card.
+    monkeypatch.setattr("gpubench.execute.environment._cuda_card", dict)
     monkeypatch.setattr(torch.cuda, "empty_cache", lambda: None)
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
     monkeypatch.setattr("gc.collect", lambda *generation: 0)

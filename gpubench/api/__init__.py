@@ -1,31 +1,34 @@
 """What the commands do, from Python: wires data, planning and execution together."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar, Unpack
 
 from gpubench import devices
-from gpubench.api.execution import Folder, Results, check_folder, execute, list_cases
+from gpubench.api.execution import Results, call_text, execute
 from gpubench.backends import registry
 from gpubench.backends.base import ModelSpec
 from gpubench.data.loading import load
 from gpubench.data.subsets import subset
 from gpubench.errors import UnavailableError
-from gpubench.harness import parameters, plan, request
-from gpubench.harness.jobs import Method
+from gpubench.families import registry as families
 from gpubench.paper import study
 from gpubench.paper.published import ENTRIES
+from gpubench.plan import parameters, spec
+from gpubench.plan.jobs import check_seed_and_threads
+from gpubench.plan.options import OPTIONS, PAPER_OPTIONS, RunOptions, given
+from gpubench.plan.suites import Suite
 from gpubench.protocol import Estimator
-from gpubench.results.store import as_json
 
-__all__ = ["Results", "execute", "load", "make", "paper", "run"]
+__all__ = ["Results", "load", "make", "paper", "run"]
 
-_NOT_REPEATED = ("dry_run", "out", "resume", "quiet", "command")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def make(
     model: str,
-    backend: str = "native",
+    backend: str | None = None,
     device: str = "cpu",
     *,
     seed: int = 0,
@@ -35,151 +38,74 @@ def make(
 ) -> Estimator:
     """An unfitted estimator for a recipe, from any back end. `params` change the recipe.
 
-    With `device="auto"` it is on the GPU if this back end can use one here, or else on the CPU.
+    The default back end is `native`, or the family's reference where we have no engine. With
+    `device="auto"` it is on the GPU if this back end can use one here, or else on the CPU.
     """
-    recipe, adapter = parameters.changed(plan.recipe_named(model), params), registry.get(backend)
-    plan.check_seed_and_threads(seed, threads)
+    recipe = parameters.changed(families.recipe(model), params)
+    family = recipe.family
+    library = registry.default_for(family) if backend is None else registry.get(backend)
+    check_seed_and_threads(seed, threads)
     if device == "auto":
-        usable = (d for d in ("cuda", "mps") if not registry.unavailable(adapter, recipe.family, d))
+        usable = (d for d in ("cuda", "mps") if not registry.unavailable(library, family.name, d))
         device = next(usable, "cpu")
     devices.require(device)
-    if reason := registry.unavailable(adapter, recipe.family, device):
+    if reason := registry.unavailable(library, family.name, device):
         raise UnavailableError(f"Cannot make {model!r}: {reason}.")
-    shape = {"image_shape": image_shape} if recipe.family == "cnn" else {}
+    settings = family.with_images(recipe.params, image_shape)
     threads = threads or devices.usable_cores()
-    return adapter.make(ModelSpec(recipe.family, {**recipe.params, **shape}, device, seed, threads))
+    return library.make(ModelSpec(family.name, settings, device, seed, threads))
 
 
-def run(
-    models: object = None,
-    *,
-    suite: Folder | None = None,
-    data: object = None,
-    test_data: object = None,
-    label: str | int | None = None,
-    drop: str | Sequence[str] | None = None,
-    group: str | None = None,
-    image_shape: str | Sequence[int] | None = None,
-    scale: str | None = None,
-    thumbnails: bool | None = None,
-    backends: str | Sequence[str] | None = None,
-    device: str | None = None,
-    train_sizes: int | Sequence[int] | None = None,
-    params: Mapping[str, Any] | None = None,
-    repeats: int | None = None,
-    seed: int | None = None,
-    threads: int | None = None,
-    timeout: float | None = None,
-    target_accuracy: float | None = None,
-    cluster: str | None = None,
-    dry_run: bool = False,
-    out: Folder | None = None,
-    resume: bool = False,
-    quiet: bool = False,
-    command: str | None = None,
-) -> Results:
+def _listing(names: Collection[str]) -> Callable[[Function], Function]:
+    """Spell out a function's `**options` in its signature and its docstring, for `help`."""
+
+    def spell_out(function: Function) -> Function:
+        signature = inspect.signature(function)
+        own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
+        rest = [name for name in names if name not in signature.parameters]
+        own += [inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None) for n in rest]
+        function.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
+        lines = "".join(f"\n    {name}: {OPTIONS[name].about}" for name in rest)
+        function.__doc__ = f"{inspect.getdoc(function)}\n\nOptions:{lines}"
+        return function
+
+    return spell_out
+
+
+@_listing(OPTIONS)
+def run(models: object = None, **options: Unpack[RunOptions]) -> Results:
     """Measure each model on each back end and device, as `gpubench run` does.
 
-    Args:
-        models: Names of recipes, by default svm, rf, bp and cnn; and your own estimators, torch
-            modules and factories, as objects or as `file.py:factory`. A mapping names them.
-        suite: A TOML file of grids. The other arguments replace its keys.
-        data: What `load` returned, or anything that it reads. By default MNIST.
-        test_data, label, drop, group, image_shape, scale, thumbnails: As for `load`.
-        backends: Names, or `all`. By default `native`, and on a GPU cuml and torch too.
-        device: `auto` (the default: the GPU, if there is one, and the CPU), `cpu`, `cuda` or `mps`.
-        train_sizes: Fit on seeded, stratified, nested subsets of these sizes.
-        params: Changes to the recipes, as `{"svm.C": 10}`.
-        repeats: Trials of each case, by default 5. Repeat i uses the seed `seed + i`.
-        threads: CPU threads of each case. By default all usable cores.
-        timeout: Seconds after which a trial is given up, and its case with it.
-        target_accuracy: Also record when each network first reaches this test accuracy.
-        cluster: The address of a Dask scheduler, whose workers then run the cases.
-        dry_run: Run and write nothing, and return each case as skipped.
-        out: The results folder. By default a new one under gpubench-results.
-        resume: Run only the trials that `out` still lacks.
-        quiet: Print no progress.
-        command: Stored as the way to repeat the run. By default this call.
+    `models` are names of recipes, by default svm, rf, bp and cnn; and your own estimators, torch
+    modules and factories, as objects or as `file.py:factory`. A mapping names them. `data` may be
+    what `load` returned, or anything that it reads. `params` is as `{"svm.C": 10}`.
     """
-    arguments = {
-        name: value
-        for name, value in locals().items()
-        if value is not None and name not in _NOT_REPEATED
-    }
-    asked = request.read(arguments)
-    if not dry_run:
-        check_folder(out, resume)
-    with request.site(cluster) as site:
-        planned = request.prepare(asked, site)
-        command = command or _call_text("gpubench.run", request.shown(arguments, planned.data))
-        if dry_run:
-            return list_cases(planned, asked.method, command, quiet)
-        return execute(
-            planned.jobs,
-            planned.data,
-            asked.method,
-            out=out,
-            resume=resume,
-            quiet=quiet,
-            command=command,
-            notices=planned.notices,
-            executor=site.run,
-            machine=planned.environment,
-        )
+    asked = given("run", {**options, "models": models})
+    return execute(spec.read(asked), asked, lambda data: call_text("gpubench.run", asked, data))
 
 
-def paper(
-    *,
-    quick: bool = False,
-    full: bool = False,
-    backends: str | Sequence[str] | None = None,
-    device: str = "auto",
-    repeats: int | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    timeout: float | None = None,
-    target_accuracy: float | None = None,
-    out: Folder | None = None,
-    resume: bool = False,
-    quiet: bool = False,
-    command: str | None = None,
-) -> Results:
+@_listing(PAPER_OPTIONS)
+def paper(*, quick: bool = False, full: bool = False, **options: Unpack[RunOptions]) -> Results:
     """Run the paper's six recipes on MNIST, as `gpubench paper` does.
 
     `quick` uses a small subset. `full` adds seeds, learning curves and, unless `backends` are
-    given, all back ends. The other arguments are those of `run`.
+    given, all back ends. There is one repeat by default, and three with `full`.
     """
-    given = {name: value for name, value in locals().items() if name not in _NOT_REPEATED}
-    if repeats is None:
-        repeats = study.FULL_REPEATS if full else 1
-    if backends is None and full:
-        backends = "all"
-    method = Method(repeats, timeout, scored_rows=None, target_accuracy=target_accuracy)
-    chosen = None if backends is None else request.listed(backends)
-    selection = plan.Selection(
-        list(ENTRIES), chosen, request.listed(device), threads=threads, seed=seed
-    )
-    plan.check(selection)
-    check_folder(out, resume)
+    asked, design = given("paper", options, PAPER_OPTIONS), {"quick": quick, "full": full}
+    defaults = {"backends": "all", "repeats": study.FULL_REPEATS} if full else {"repeats": 1}
+    chosen = {**defaults, **asked, "models": list(ENTRIES)}
     data = load("mnist")
     if quick:
+        check_seed_and_threads(seed := asked.get("seed", 0), None)
         data = subset(data, study.QUICK_TRAIN_SIZE, study.QUICK_TEST_SIZE, seed)
         data = replace(data, notes=(study.subset_warning(len(data.y_train), len(data.y_test)),))
-    if full:
-        selection = replace(selection, train_sizes=study.curve_sizes(len(data.y_train)))
-    return execute(
-        plan.plan(selection, data),
-        data,
-        method,
-        out=out,
-        resume=resume,
-        quiet=quiet,
-        command=command or _call_text("gpubench.api.paper", given),
-        notices=[plan.fallback_notice(selection.devices)],
-        settings={study.SETTINGS_KEY: {"quick": quick, "full": full}},
+    # A grid for each size, so that all models finish the largest before any starts the next.
+    sizes = study.curve_sizes(len(data.y_train)) if full else [len(data.y_train)]
+    run = spec.read({**chosen, "data": data}, Suite(grids=[{"train_sizes": [n]} for n in sizes]))
+    run = replace(
+        run,
+        method=replace(run.method, scored_rows=None),
+        settings={study.SETTINGS_KEY: design},
+        warn_untuned=False,
     )
-
-
-def _call_text(function: str, arguments: Mapping[str, Any]) -> str:
-    given = (f"{name}={as_json(v)!r}" for name, v in arguments.items() if v is not None)
-    return f"{function}({', '.join(given)})"
+    return execute(run, asked, lambda data: call_text("gpubench.api.paper", design | asked, data))

@@ -1,32 +1,30 @@
-"""Takes planned jobs to a finished results folder."""
+"""Takes the description of a run to a finished results folder."""
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
+from gpubench.analysis.summary import Row, has_failures, summarize
 from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError, StorageError
-from gpubench.harness import plan, session
-from gpubench.harness.jobs import Job, Method
-from gpubench.harness.request import Planned
-from gpubench.harness.scheduler import Executor, run_locally
+from gpubench.execute import session, site
+from gpubench.plan.spec import RunSpec
+from gpubench.report.benchmark_json import write_benchmark_json
 from gpubench.report.data_notes import data_notes, planned_sizes
 from gpubench.report.merge import json_rows, merge
 from gpubench.report.study_terminal import print_run
 from gpubench.report.terminal import print_line
 from gpubench.results import store
-from gpubench.results.benchmark_json import write_benchmark_json
 from gpubench.results.schema import Record, RunInfo, Trial
-from gpubench.results.summary import Row, has_failures, summarize
 
-Folder = str | os.PathLike[str]
+_NOT_REPEATED = ("dry_run", "out", "resume", "quiet", "command")
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,57 +56,55 @@ class Results(Record):
         return tables.get().strip("\n")
 
 
-def check_folder(out: Folder | None, resume: bool) -> None:
+def _check_folder(options: Mapping[str, Any]) -> None:
     """Refuse a results folder that cannot be used. Call it before reading the data."""
+    out, resume = options.get("out"), options.get("resume")
     if out is None and resume:
         raise InputError("--resume needs --out, the folder of the run to finish.")
     if out is not None and not resume:
         store.refuse_to_overwrite(Path(out))
 
 
-def execute(
-    jobs: Sequence[Job],
-    data: Dataset,
-    method: Method,
-    *,
-    command: str,
-    out: Folder | None = None,
-    resume: bool = False,
-    quiet: bool = False,
-    notices: Sequence[str | None] = (),
-    executor: Executor = run_locally,
-    machine: Mapping[str, Any] | None = None,
-    settings: Mapping[str, Any] | None = None,
-) -> Results:
-    """Run planned jobs, store each trial as it finishes, and write what is derived from them."""
-    plan.require_work(jobs)
-    check_folder(out, resume)
-    info = session.describe(jobs, data, method, command)
-    if machine is not None:  # On a cluster the client is not what is measured.
-        info = replace(info, environment=machine)
-    info = replace(info, settings={**(settings or {}), **info.settings})
-    folder = session.new_folder() if out is None else Path(out)
+def execute(spec: RunSpec, options: Mapping[str, Any], call: Callable[[Dataset], str]) -> Results:
+    """Plan and run `spec`, store each trial as it finishes, and write what is derived from them.
+
+    `options` say where and how loudly. `call` words the call, if they give no command to store.
+    """
+    out, quiet = options.get("out"), options.get("quiet", False)
+    if not options.get("dry_run"):
+        _check_folder(options)
     console = Console(stderr=True, quiet=quiet, soft_wrap=True)
-    with store.writing(folder, resume=resume) as writer, _keeping(folder, named=out is not None):
-        groups = session.begin(writer, info, jobs, method.repeats)
-        _announce(notices, info, console)
-        session.carry_out(groups, data, method, executor, writer, quiet)
-        record = store.read(folder)
-        _derive(record, data)
+    with site.connect(options.get("cluster")) as where:
+        planned = site.prepare(spec, where)
+        info = session.describe(planned, options.get("command") or call(planned.data))
+        if options.get("dry_run"):
+            _announce(planned.notice, info, console)
+            return Results(
+                Path(), info, [Trial(j.case, 0, "skipped", j.skip) for j in planned.jobs]
+            )
+        folder = session.new_folder() if out is None else Path(out)
+        writing = store.writing(folder, resume=options.get("resume", False))
+        with writing as writer, _keeping(folder, named=out is not None):
+            groups = session.begin(writer, info, planned.jobs, spec.method.repeats)
+            _announce(planned.notice, info, console)
+            session.carry_out(groups, planned, where, writer, quiet)
+            record = store.read(folder)
+            _derive(record, planned.data)
     print_line(console, f"Results are in {folder}")
     return Results(record.folder, record.info, record.trials)
 
 
-def list_cases(planned: Planned, method: Method, command: str, quiet: bool) -> Results:
-    """A dry run: each case is a skipped row, and nothing is written."""
-    plan.require_work(planned.jobs)
-    info = session.describe(planned.jobs, planned.data, method, command)
-    _announce(planned.notices, info, Console(stderr=True, quiet=quiet, soft_wrap=True))
-    return Results(Path(), info, [Trial(job.case, 0, "skipped", job.skip) for job in planned.jobs])
+def call_text(function: str, options: Mapping[str, Any], data: Dataset) -> str:
+    """A Python call as it is stored: paths as text, and never the rows."""
+    plain = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()}
+    stand_ins = {"data": data.name, "test_data": "<test data>"}
+    plain |= {k: v for k, v in stand_ins.items() if not isinstance(plain.get(k, ""), str)}
+    shown = (f"{k}={store.as_json(v)!r}" for k, v in plain.items() if k not in _NOT_REPEATED)
+    return f"{function}({', '.join(shown)})"
 
 
-def _announce(notices: Sequence[str | None], info: RunInfo, console: Console) -> None:
-    for line in filter(None, (*notices, *data_notes(info, planned_sizes(info)))):
+def _announce(notice: str | None, info: RunInfo, console: Console) -> None:
+    for line in filter(None, (notice, *data_notes(info, planned_sizes(info)))):
         print_line(console, line)
 
 

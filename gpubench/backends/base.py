@@ -1,55 +1,75 @@
-"""What an adapter for a library provides."""
+"""What a library provides: an adapter for each family, and the handling of its device."""
 
-from abc import ABC, abstractmethod
+import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any
 
+from gpubench import devices
+from gpubench.backends.compilers import Compilation, watching_numba_and_triton
+from gpubench.families.adapter import Adapter, FitDetails, ModelSpec
 from gpubench.protocol import Estimator
 
-
-@dataclass(frozen=True)
-class ModelSpec:
-    """All that an adapter needs to build one estimator."""
-
-    family: str
-    params: Mapping[str, Any]
-    """Under the names of our own estimators. The CNN's include `image_shape`."""
-    device: str
-    seed: int
-    threads: int
+__all__ = ["Adapter", "Backend", "FitDetails", "ModelSpec"]
 
 
-@dataclass(frozen=True)
-class FitDetails:
-    """What a library really did during a fit."""
+class Backend:
+    """One library. Importing its module must not import the library.
 
-    epochs: int | None = None
-    history: Mapping[str, list[float]] = field(default_factory=dict)
-    """Training `loss` and `accuracy` by epoch, where the library keeps them."""
-    fallback: str | None = None
-    """Why the library ran other code than its name suggests."""
-    params: Mapping[str, Any] = field(default_factory=dict)
-    """What the library was given, under its own names."""
-
-
-class Backend(ABC):
-    """One library. Importing its module must not import the library."""
+    A subclass gives `adapters`, or else `devices` and `make`.
+    """
 
     name: str
-    devices: Mapping[str, tuple[str, ...]]
-    """The devices that it supports, by model family."""
+    adapters: Mapping[str, Adapter] = {}
+    """By family."""
     packages: tuple[str, ...] = ()
     """The distributions whose versions belong in a result."""
+    compiles = False
+    """Whether a first use on the CPU may take minutes, which a time-out must allow for."""
+    is_gpu_peer = False
+    """Whether a run that names no back ends includes it on a GPU."""
+
+    @cached_property
+    def devices(self) -> Mapping[str, tuple[str, ...]]:
+        """The devices that it supports, by family."""
+        return {family: adapter.devices for family, adapter in self.adapters.items()}
 
     def unavailable(self, family: str, device: str) -> str | None:
         """Why the library cannot run here and what to install, or None. The device exists."""
         return None
 
-    @abstractmethod
     def make(self, spec: ModelSpec) -> Estimator:
         """An unfitted estimator. Raises UnavailableError for a setting the library lacks."""
+        return self.adapters[spec.family].build(spec)
 
     def details(self, estimator: Any) -> FitDetails:
-        """Inspect a fitted estimator that `make` built."""
+        """Inspect a fitted estimator that an overriding `make` built."""
         return FitDetails()
+
+    def inspect(self, family: str, estimator: Any) -> FitDetails:
+        """What the library did to fit `estimator`."""
+        adapter = self.adapters.get(family)
+        return adapter.details(estimator) if adapter else self.details(estimator)
+
+    def start(self, device: str) -> None:
+        """Create the device's context, so that no fit pays for it."""
+        if device != "cpu":
+            import torch
+
+            torch.zeros(1, device=device)
+
+    def synchronize(self, device: str) -> None:
+        """Wait for all the work that is queued on `device`."""
+        devices.synchronize(device)
+
+    def release(self, device: str) -> None:
+        """Give back the device memory that is kept for reuse."""
+        if device != "cpu":
+            getattr(sys.modules["torch"], device).empty_cache()
+            if cupy := sys.modules.get("cupy"):
+                cupy.get_default_memory_pool().free_all_blocks()
+
+    def watching_compilers(self) -> AbstractContextManager[Compilation]:
+        """Adds up the time that goes on compiling or loading code within the block."""
+        return watching_numba_and_triton()

@@ -1,20 +1,39 @@
 """cuML's SVC and RandomForestClassifier, on CuPy arrays."""
 
-from collections.abc import Mapping
+from functools import partial
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from gpubench.backends.base import Backend, FitDetails, ModelSpec
+from gpubench.backends.base import Adapter, Backend, FitDetails, ModelSpec
 from gpubench.protocol import Estimator
 
 _OLDEST = (26, 10)
 _INSTALL = 'on Linux, install it with `pip install "gpubench[cuda]"`'
 
 
+def _adapter(model: str) -> Adapter:
+    """For the class of that name in `cuml_models`."""
+    return Adapter(partial(_build, model), ("cuda",), _details)
+
+
+def _build(model: str, spec: ModelSpec) -> Estimator:
+    from gpubench.backends import cuml_models
+
+    estimator: Estimator = getattr(cuml_models, model)(spec.params, spec.seed)
+    # Not left to the first fit: it takes seconds, and it replaces CuPy's allocator.
+    import_module("cuml")
+    return estimator
+
+
+def _details(estimator: Any) -> FitDetails:
+    return FitDetails(params=estimator.arguments_)
+
+
 class CumlBackend(Backend):
     name = "cuml"
-    devices: Mapping[str, tuple[str, ...]] = {"svm": ("cuda",), "rf": ("cuda",)}
+    adapters = {"svm": _adapter("CumlSVC"), "rf": _adapter("CumlForest")}
+    is_gpu_peer = True
     packages = ("cuml-cu13", "cupy-cuda13x")
 
     def unavailable(self, family: str, device: str) -> str | None:
@@ -33,14 +52,3 @@ class CumlBackend(Backend):
         except cupy.cuda.runtime.CUDARuntimeError as error:
             return f"CuPy cannot start CUDA ({error}); cuML needs driver 580.65 or later"
         return None
-
-    def make(self, spec: ModelSpec) -> Estimator:
-        from gpubench.backends.cuml_models import CumlForest, CumlSVC
-
-        model = {"svm": CumlSVC, "rf": CumlForest}[spec.family](spec.params, spec.seed)
-        # Not left to the first fit: it takes seconds, and it replaces CuPy's allocator.
-        import_module("cuml")
-        return model
-
-    def details(self, estimator: Any) -> FitDetails:
-        return FitDetails(params=estimator.arguments_)

@@ -1,44 +1,66 @@
 """The back end of one user's model: any object with fit and predict, or any torch module."""
 
-import copy
-import inspect
 import random
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Self
 
 import numpy as np
 
+from gpubench import devices
+from gpubench.backends import custom_identity
 from gpubench.backends.base import Backend, FitDetails, ModelSpec
-from gpubench.backends.custom_sources import DataShape, Source
+from gpubench.backends.custom_kinds import (
+    Configurable,
+    factory_parameters,
+    is_model,
+    is_module,
+    signature_of,
+    unfitted_copy,
+)
+from gpubench.backends.custom_sources import InFile, Source
 from gpubench.engines.neural.settings import Training
 from gpubench.errors import InputError, unknown
+from gpubench.families import registry as families
+from gpubench.families.base import DataShape
+from gpubench.families.own import OWN_MODELS
 from gpubench.protocol import Estimator
-from gpubench.recipes import RECIPES
+from gpubench.results.store import as_json
 
-FAMILY = "custom"
+FAMILY = OWN_MODELS.name
 TRAINING_NAMES = frozenset(field.name for field in fields(Training))
-MODULE_TRAINING = {k: v for k, v in RECIPES["cnn"].params.items() if k in TRAINING_NAMES}
+MODULE_TRAINING = {k: v for k, v in families.recipe("cnn").params.items() if k in TRAINING_NAMES}
 """A user's module is trained as the paper trains its CNN."""
-
-
-@runtime_checkable
-class Configurable(Protocol):
-    """An estimator with scikit-learn's parameters."""
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]: ...
-
-    def set_params(self, **params: Any) -> Any: ...
+_ANY_SHAPE = DataShape(0, 0, None)
 
 
 class CustomBackend(Backend):
-    def __init__(self, source: Source, shape: DataShape, classes: Sequence[Any] = ()) -> None:
+    def __init__(
+        self, source: Source, shape: DataShape = _ANY_SHAPE, classes: Sequence[Any] = ()
+    ) -> None:
         self.name = FAMILY
-        self.devices = {FAMILY: ("cpu",)}
+        self.devices = {FAMILY: devices.DEVICES}
         self.source, self.shape, self.classes = source, shape, classes
         self.recorded: Mapping[str, Any] = {}
         """The model's own settings as a case records them. Only changes to them are applied."""
+
+    def for_data(
+        self, shape: DataShape, classes: Sequence[Any], changes: Mapping[str, Any]
+    ) -> Self:
+        """Build the model once, to refuse a bad one now and to see what it is and where it runs."""
+        if any(name.rpartition("__")[2] == "device" for name in changes):
+            raise InputError("device is set for all models at once, by --device.")
+        bound, target = type(self)(self.source, shape, classes), self.source.load()
+        spec = ModelSpec(FAMILY, changes, "cpu", seed=0, threads=1)
+        built, left = bound.build(spec)
+        bound.name = custom_identity.backend_name(built) or FAMILY
+        bound.packages = custom_identity.packages(built)
+        bound.compiles = "native" in bound.name
+        bound.devices = {FAMILY: custom_identity.usable_devices(target, built)}
+        bound.recorded = _recorded(self.source, target, built)
+        bound.configured(built, left, spec)
+        return bound
 
     def make(self, spec: ModelSpec) -> Estimator:
         return self.configured(*self.build(spec), spec)
@@ -66,7 +88,7 @@ class CustomBackend(Backend):
         if is_model(target):
             return unfitted_copy(target), changes
         named, offered = factory_parameters(target), {**_from_the_run(spec), **vars(self.shape)}
-        open_ended = any(p.kind == p.VAR_KEYWORD for p in _signature(target))
+        open_ended = any(p.kind == p.VAR_KEYWORD for p in signature_of(target))
         passed = {
             name: changes.pop(name)
             for name in list(changes)
@@ -95,39 +117,17 @@ class CustomBackend(Backend):
         return trainable(model, Training(**{**MODULE_TRAINING, **changes}), self.shape, spec)
 
 
-def is_module(candidate: object) -> bool:
-    """A torch module that leaves its training to us."""
-    torch = sys.modules.get("torch")
-    if torch is None or isinstance(candidate, Estimator):
-        return False
-    return isinstance(candidate, torch.nn.Module)
-
-
-def is_model(candidate: object) -> bool:
-    return not inspect.isclass(candidate) and (
-        isinstance(candidate, Estimator) or is_module(candidate)
-    )
-
-
-def factory_parameters(target: Any) -> set[str]:
-    """The keywords that `target` takes by name; none if it is a model already."""
-    if is_model(target):
-        return set()
-    return {
-        p.name for p in _signature(target) if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
-    }
-
-
-def _signature(factory: Any) -> list[inspect.Parameter]:
-    return list(inspect.signature(factory).parameters.values())
-
-
-def unfitted_copy(model: Any) -> Any:
-    if not isinstance(model, Configurable):
-        return copy.deepcopy(model)
-    from sklearn.base import clone
-
-    return clone(model)
+def _recorded(source: Source, target: Any, built: Any) -> dict[str, Any]:
+    """Enough for `--resume` to notice another model under the same name."""
+    recorded = {}
+    if is_module(built):
+        taken = factory_parameters(target)
+        recorded = {name: value for name, value in MODULE_TRAINING.items() if name not in taken}
+    if is_model(target) and isinstance(target, Configurable):
+        recorded |= target.get_params()
+    if isinstance(source, InFile):
+        recorded["source_sha256"] = source.digest
+    return dict(as_json(recorded))
 
 
 def _from_the_run(spec: ModelSpec) -> dict[str, Any]:

@@ -11,15 +11,6 @@ from types import ModuleType
 from typing import Any, Protocol
 
 
-@dataclass(frozen=True)
-class DataShape:
-    """What a factory may ask to be told about the data."""
-
-    n_features: int
-    n_classes: int
-    image_shape: tuple[int, int, int] | None
-
-
 class Source(Protocol):
     def load(self) -> Any:
         """The factory, or the model itself."""

@@ -4,11 +4,11 @@ import torch
 from torch import nn
 
 from gpubench.backends.base import ModelSpec
-from gpubench.backends.custom_sources import DataShape
 from gpubench.backends.torch_loop import TorchClassifier
 from gpubench.backends.torch_modules import AsImages
 from gpubench.engines.neural.settings import Training
 from gpubench.errors import InputError
+from gpubench.families.base import DataShape
 
 
 def trainable(

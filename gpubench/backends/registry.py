@@ -5,13 +5,12 @@ Other packages add theirs through the entry point group `gpubench.backends`, as
 """
 
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
 
-from gpubench import devices
+from gpubench import devices, plugins
 from gpubench.backends.base import Backend
-from gpubench.errors import UnavailableError, unknown
-
-ENTRY_POINT_GROUP = "gpubench.backends"
+from gpubench.errors import unknown
+from gpubench.families.base import Family
+from gpubench.families.registry import catalogue
 
 _BUILT_IN = {
     "native": "gpubench.backends.native:NativeBackend",
@@ -32,19 +31,22 @@ def get(name: str) -> Backend:
     """The back end called `name`. This does not import its library."""
     if name not in _targets():
         raise unknown("back end", name, names())
-    target = _targets()[name]
-    try:
-        backend = EntryPoint(name, target, ENTRY_POINT_GROUP).load()()
-    except Exception as error:
-        raise UnavailableError(
-            f"Back end {name!r} ({target}) does not load: {type(error).__name__}: {error}"
-        ) from error
-    if not isinstance(backend, Backend):
-        raise UnavailableError(
-            f"Back end {name!r} ({target}) must be a subclass of gpubench.backends.base.Backend."
-        )
+    backend = plugins.instance("Back end", name, _targets()[name], Backend)
     backend.name = name
+    if backend.adapters:
+        families = catalogue().families.values()
+        brought = {f.name: f.adapters[name] for f in families if name in f.adapters}
+        backend.adapters = {**backend.adapters, **brought}
     return backend
+
+
+def built_in() -> list[Backend]:
+    return [get(name) for name in _BUILT_IN]
+
+
+def default_for(family: Family) -> Backend:
+    """Our own engine if there is one, and else the family's reference."""
+    return get("native" if family.name in get("native").devices else family.reference)
 
 
 def unavailable(backend: Backend, family: str, device: str) -> str | None:
@@ -59,6 +61,4 @@ def unavailable(backend: Backend, family: str, device: str) -> str | None:
 
 @cache
 def _targets() -> dict[str, str]:
-    # A plug-in cannot take over a built-in name, or a row would not name what really ran.
-    added = {entry.name: entry.value for entry in entry_points(group=ENTRY_POINT_GROUP)}
-    return _BUILT_IN | {name: added[name] for name in sorted(added.keys() - _BUILT_IN.keys())}
+    return plugins.targets("gpubench.backends", _BUILT_IN)

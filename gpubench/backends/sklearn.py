@@ -1,11 +1,12 @@
-"""scikit-learn on all cores: the reference for the SVM and the forest."""
+"""scikit-learn on all cores: the reference for most families."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from gpubench.backends import defaults
-from gpubench.backends.base import Backend, FitDetails, ModelSpec
+from gpubench.backends.base import Adapter, Backend, FitDetails, ModelSpec
+from gpubench.engines.neural.settings import read_settings
 from gpubench.errors import UnavailableError
 from gpubench.protocol import Estimator
 
@@ -15,39 +16,52 @@ _SVC = {**defaults.SVM, "shrinking": True, "cache_size": 2000}
 _NEUTRAL = {"loss": "log_loss", "loss_threshold": None, "dropout": 0}
 
 
+def _svm(spec: ModelSpec) -> Estimator:
+    from sklearn.svm import SVC
+
+    from gpubench.backends.sklearn_threads import SplitPrediction
+
+    return SplitPrediction(configured("sklearn", SVC(), svm_params(spec)), spec.threads)
+
+
+def _forest(spec: ModelSpec) -> Estimator:
+    from sklearn.ensemble import RandomForestClassifier
+
+    from gpubench.backends.sklearn_threads import SerialWhenSmall
+
+    forest = configured("sklearn", RandomForestClassifier(), forest_params(spec))
+    return SerialWhenSmall(forest, spec.threads)
+
+
+def _network(spec: ModelSpec) -> Estimator:
+    from gpubench.backends.sklearn_network import GlorotMLP, refuse_other_training
+    from gpubench.backends.sklearn_threads import BlasThreads
+
+    network = configured("sklearn", GlorotMLP(), _network_params(spec))
+    refuse_other_training(network)
+    return BlasThreads(network, spec.threads)
+
+
+def _details(wrapper: Any) -> FitDetails:
+    return FitDetails(params=wrapper.estimator.get_params())
+
+
+def _network_details(wrapper: Any) -> FitDetails:
+    fitted = wrapper.estimator
+    return FitDetails(fitted.n_iter_, {"loss": fitted.loss_curve_}, params=fitted.get_params())
+
+
 class SklearnBackend(Backend):
     name = "sklearn"
-    devices = dict.fromkeys(("svm", "rf", "bp"), ("cpu",))
-
-    def make(self, spec: ModelSpec) -> Estimator:
-        from gpubench.backends import sklearn_threads as threads
-
-        if spec.family == "svm":
-            from sklearn.svm import SVC
-
-            return threads.SplitPrediction(configured(self.name, SVC(), spec), spec.threads)
-        if spec.family == "rf":
-            from sklearn.ensemble import RandomForestClassifier
-
-            forest = configured(self.name, RandomForestClassifier(), spec)
-            return threads.SerialWhenSmall(forest, spec.threads)
-        from gpubench.backends.sklearn_network import GlorotMLP, refuse_other_training
-
-        network = configured(self.name, GlorotMLP(), spec)
-        refuse_other_training(network)
-        return threads.BlasThreads(network, spec.threads)
-
-    def details(self, estimator: Any) -> FitDetails:
-        fitted = estimator.estimator
-        params = fitted.get_params()
-        if "hidden_layer_sizes" not in params:
-            return FitDetails(params=params)
-        return FitDetails(fitted.n_iter_, {"loss": fitted.loss_curve_}, params=params)
+    adapters = {
+        "svm": Adapter(_svm, details=_details),
+        "rf": Adapter(_forest, details=_details),
+        "bp": Adapter(_network, details=_network_details),
+    }
 
 
-def configured(library: str, estimator: Any, spec: ModelSpec) -> Any:
+def configured(library: str, estimator: Any, params: Mapping[str, Any]) -> Any:
     """An estimator with scikit-learn's parameters, set to train the model that ours would."""
-    params = {**_explicit(spec), "random_state": spec.seed}
     if lacking := sorted(params.keys() - estimator.get_params().keys()):
         raise UnavailableError(f"{library} has no setting {lacking[0]}={params[lacking[0]]!r}")
     for name, value in params.items():
@@ -58,15 +72,17 @@ def configured(library: str, estimator: Any, spec: ModelSpec) -> Any:
     return estimator
 
 
-def _explicit(spec: ModelSpec) -> Mapping[str, Any]:
-    if spec.family == "svm":
-        return {**_SVC, **spec.params}
-    if spec.family == "rf":
-        forest = {**defaults.FOREST, **spec.params, "n_jobs": spec.threads}
-        _refuse_older_weights(forest)
-        return forest
-    from gpubench.engines.neural.settings import read_settings
+def svm_params(spec: ModelSpec) -> Mapping[str, Any]:
+    return {**_SVC, **spec.params, "random_state": spec.seed}
 
+
+def forest_params(spec: ModelSpec) -> Mapping[str, Any]:
+    forest = {**defaults.FOREST, **spec.params, "n_jobs": spec.threads, "random_state": spec.seed}
+    _refuse_older_weights(forest)
+    return forest
+
+
+def _network_params(spec: ModelSpec) -> Mapping[str, Any]:
     layers, training = read_settings(spec.params)
     params = {
         **spec.params,
@@ -74,6 +90,7 @@ def _explicit(spec: ModelSpec) -> Mapping[str, Any]:
         "hidden_layer_sizes": layers.hidden_layer_sizes,
         "activation": layers.activation,
         "early_stopping": False,
+        "random_state": spec.seed,
         # Left alone, it stops when the loss stalls, and so does less work than the others.
         "n_iter_no_change": training.n_iter_no_change or training.max_iter,
     }

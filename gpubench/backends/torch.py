@@ -4,26 +4,29 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from gpubench.backends.base import Backend, FitDetails, ModelSpec
+from gpubench.backends.base import Adapter, Backend, FitDetails, ModelSpec
+from gpubench.devices import DEVICES
+from gpubench.engines.neural.settings import read_settings
 from gpubench.protocol import Estimator
+
+
+def _build(spec: ModelSpec) -> Estimator:
+    from gpubench.backends.torch_loop import TorchClassifier
+    from gpubench.backends.torch_modules import build_module
+
+    layers, training = read_settings(spec.params)
+    build = partial(build_module, layers, spec.params.get("image_shape"), spec.seed)
+    return TorchClassifier(
+        build, training, device=spec.device, seed=spec.seed, threads=spec.threads
+    )
+
+
+def _details(network: Any) -> FitDetails:
+    return FitDetails(network.n_iter_, network.history_, params=asdict(network.training))
 
 
 class TorchBackend(Backend):
     name = "torch"
-    devices = dict.fromkeys(("bp", "cnn"), ("cpu", "cuda", "mps"))
+    adapters = dict.fromkeys(("bp", "cnn"), Adapter(_build, DEVICES, _details))
     packages = ("torch",)
-
-    def make(self, spec: ModelSpec) -> Estimator:
-        from gpubench.backends.torch_loop import TorchClassifier
-        from gpubench.backends.torch_modules import build_module
-        from gpubench.engines.neural.settings import read_settings
-
-        layers, training = read_settings(spec.params)
-        build = partial(build_module, layers, spec.params.get("image_shape"), spec.seed)
-        return TorchClassifier(
-            build, training, device=spec.device, seed=spec.seed, threads=spec.threads
-        )
-
-    def details(self, estimator: Any) -> FitDetails:
-        params = asdict(estimator.training)
-        return FitDetails(epochs=estimator.n_iter_, history=estimator.history_, params=params)
+    is_gpu_peer = True

@@ -38,8 +38,9 @@ def compare(
     """
     from rich.console import Console
 
+    from gpubench.analysis import compare, gate
     from gpubench.report.comparison import comparison_markdown, print_comparison
-    from gpubench.results import compare, gate, store
+    from gpubench.results import store
 
     known_drift = None if drift is None else _fraction("--drift", drift)
     limits = gate.Limits(_fraction("--threshold", threshold), known_drift)

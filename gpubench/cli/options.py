@@ -1,68 +1,80 @@
-"""The options that several commands share, and the parsing of their text."""
+"""Gives a command the options of a run, and parses their text."""
 
+import inspect
 import os
 import re
 import shlex
 import subprocess
 import sys
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+import typer
 
 from gpubench.errors import InputError
+from gpubench.plan.options import OPTIONS, Option
 
-Backends = Annotated[
-    list[str] | None,
-    Option(
-        "--backend",
-        metavar="NAME,..",
-        help="native, sklearn, sklearnex, torch, cuml, or all. "
-        "[default: native, and on a GPU cuml and torch too]",
-    ),
-]
-Device = Annotated[
-    str,
-    Option(
-        "--device",
-        metavar="auto|cpu|cuda|mps",
-        help="auto is the GPU, if there is one, and the CPU. A named device never falls back.",
-    ),
-]
-Repeats = Annotated[int, Option("--repeats", metavar="N", help="Trials of each case.")]
-Seed = Annotated[int, Option("--seed", metavar="N", help="Repeat i uses the seed N + i.")]
-Threads = Annotated[
-    int | None,
-    Option("--threads", metavar="N", help="CPU threads of each case. [default: all usable cores]"),
-]
-Timeout = Annotated[
-    float | None,
-    Option("--timeout", metavar="SECONDS", help="Give up on a case when a trial takes longer."),
-]
-TargetAccuracy = Annotated[
-    float | None,
-    Option(
-        "--target-accuracy",
-        metavar="FRACTION",
-        help="Also report the training time until each network first reaches this, as 0.99.",
-    ),
-]
-Out = Annotated[
-    Path | None,
-    Option(
-        "--out",
-        metavar="DIR",
-        help="The results folder; never overwritten. [default: gpubench-results/DATE-TIME]",
-    ),
-]
-Resume = Annotated[
-    bool, Option("--resume", help="Finish the run in --out: run only the trials that it lacks.")
-]
-Json = Annotated[bool, Option("--json", help="Print one JSON list with a row per case.")]
+Command = Callable[..., None]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON list with a row per case.")]
 
+_TYPES: Mapping[str, Any] = {
+    "text": str | None,
+    "whole": int | None,
+    "number": float | None,
+    "path": Path | None,
+    "switch": bool,
+    **dict.fromkeys(("names", "wholes", "set"), list[str] | None),
+}
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
+
+
+def taking(keywords: Collection[str], **other_help: str) -> Callable[[Command], Command]:
+    """The command gets those of these options that were typed, parsed, as its `**options`."""
+    offered = {name: OPTIONS[name] for name in keywords if OPTIONS[name].flag}
+
+    def add_options(command: Command) -> Command:
+        @wraps(command)
+        def parsing(**values: Any) -> None:
+            typed = {name: values.pop(name) for name in offered}
+            parsed = {
+                name: _parsed(offered[name], value)
+                for name, value in typed.items()
+                if value is not None and value is not False and value != []
+            }
+            command(**values, **parsed, command=command_line())
+
+        own = list(inspect.signature(command).parameters.values())[:-1]
+        added = [_parameter(name, o, other_help.get(name, o.about)) for name, o in offered.items()]
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own[:-1], *added, *own[-1:])]
+        parsing.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        parsing.__annotations__ = {p.name: p.annotation for p in parameters}
+        return parsing
+
+    return add_options
+
+
+def _parameter(name: str, option: Option, about: str) -> inspect.Parameter:
+    flag, _, placeholder = (option.flag or "").partition(" ")
+    if flag.startswith("--"):
+        declared = typer.Option(flag, metavar=placeholder or None, help=about)
+    else:
+        declared = typer.Argument(metavar=flag, help=about)
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=False if option.reads == "switch" else None,
+        annotation=Annotated[_TYPES[option.reads], declared],
+    )
+
+
+def _parsed(option: Option, value: Any) -> Any:
+    if option.reads == "wholes":
+        return integers((option.flag or "").split()[0], value)
+    parsers: Mapping[str, Callable[[Any], Any]] = {"names": names, "set": assignments}
+    return parsers[option.reads](value) if option.reads in parsers else value
 
 
 def names(values: Sequence[str] | None) -> list[str] | None:

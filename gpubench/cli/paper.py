@@ -1,10 +1,12 @@
 """`gpubench paper`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from gpubench.cli import options, output
+from gpubench.cli import output
+from gpubench.cli.options import Json, taking
+from gpubench.plan.options import PAPER_OPTIONS
 
 Quick = Annotated[
     bool, Option("--quick", help="Use a small subset. The results are not comparable to the paper.")
@@ -17,41 +19,11 @@ Full = Annotated[
         "On a CPU this takes hours.",
     ),
 ]
-Repeats = Annotated[
-    int | None,
-    Option("--repeats", metavar="N", help="Seeds of each case. [default: 1, or 3 with --full]"),
-]
 
 
-def paper(
-    quick: Quick = False,
-    full: Full = False,
-    backend: options.Backends = None,
-    device: options.Device = "auto",
-    repeats: Repeats = None,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
-    timeout: options.Timeout = None,
-    target_accuracy: options.TargetAccuracy = None,
-    out: options.Out = None,
-    resume: options.Resume = False,
-    as_json: options.Json = False,
-) -> None:
+@taking(PAPER_OPTIONS, repeats="Seeds of each case. [default: 1, or 3 with --full]")
+def paper(quick: Quick = False, full: Full = False, as_json: Json = False, **options: Any) -> None:
     """Reproduce the paper's comparison on MNIST, and judge its claims."""
     from gpubench import api
 
-    results = api.paper(
-        quick=quick,
-        full=full,
-        backends=options.names(backend),
-        device=device,
-        repeats=repeats,
-        seed=seed,
-        threads=threads,
-        timeout=timeout,
-        target_accuracy=target_accuracy,
-        out=out,
-        resume=resume,
-        command=options.command_line(),
-    )
-    output.finish(results, as_json)
+    output.finish(api.paper(quick=quick, full=full, **options), as_json)

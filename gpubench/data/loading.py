@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from gpubench.data import scaling
 from gpubench.data.dataset import Dataset
-from gpubench.data.labels import check_classes, label_notes, spelt_like
-from gpubench.data.part import ImageShape, Part, parse_image_shape, square_shape
+from gpubench.data.labels import check_classes, label_notes
+from gpubench.data.part import ImageShape, Part, parse_image_shape, spelt_shape, square_shape
 from gpubench.data.roles import ColumnOptions
 from gpubench.data.sources import public_name, read_parts, source_name
-from gpubench.data.split import check_groups_apart, count_repeated, split
+from gpubench.data.split import Split, choose_split, count_repeated
 from gpubench.data.table import is_whole
 from gpubench.errors import InputError, unknown
 
@@ -57,16 +56,9 @@ def load(
     parts = read_parts(source, test_data, columns, shape, seed)
     check_classes(parts[0].y, parts[0].origin)
     notes = [note for part in parts for note in part.notes]
-    if len(parts) == 1:
-        shape = _image_shape(parts[0], shape)
-        train, test = split(parts[0], seed)
-        by_group = "" if group is None else f", whole groups of {group!r}"
-        how_split = f" (stratified split{by_group}, seed {seed})"
-    else:
-        train, test = _aligned(*parts)
-        shape = _image_shape(train, shape)
-        check_groups_apart(train, test)
-        how_split = ""
+    split = choose_split(parts, columns.group, seed)
+    ((train, test),) = split.divide(parts)
+    shape = _image_shape(parts[0], shape)
     del parts  # The unsplit rows, which need not stand beside the scaled ones.
 
     if scale == "auto":
@@ -79,40 +71,17 @@ def load(
             "which may flatter the accuracy."
         )
     name = source_name(source)
-    summary = _summary(name, train, test, how_split, shape, scale)
+    summary = _summary(name, train, test, split, shape, scale)
     data = Dataset(name, x_train, train.y, x_test, test.y, shape, (summary, *notes))
     is_public = public_name(source) and (test_data is None or public_name(test_data))
     return data.as_showable() if thumbnails or is_public else data
-
-
-def _aligned(train: Part, test: Part) -> tuple[Part, Part]:
-    """Both sides with the same features and the same type of label."""
-    if train.image_shape and test.image_shape and train.image_shape != test.image_shape:
-        raise InputError(
-            f"The training images are {_spelt(train.image_shape)} and the test images "
-            f"{_spelt(test.image_shape)}. For image files, choose one with --image-shape."
-        )
-    if train.x.shape[1] != test.x.shape[1]:
-        raise InputError(
-            f"The training data has {train.x.shape[1]:,} features and the test data "
-            f"({test.origin}) has {test.x.shape[1]:,}."
-        )
-    if train.y.dtype.kind != test.y.dtype.kind:
-        y_train, y_test = spelt_like(train.y, test.y), spelt_like(test.y, train.y)
-        train, test = replace(train, y=y_train), replace(test, y=y_test)
-    if not np.isin(np.unique(test.y), train.y).any():
-        raise InputError(
-            f"No label of the test data ({test.origin}) occurs in the training data: one has "
-            f"{str(test.y[0])!r}, the other {str(train.y[0])!r}. Write the classes alike."
-        )
-    return train, test
 
 
 def _image_shape(part: Part, given: ImageShape | None) -> ImageShape | None:
     features = part.x.shape[1]
     if given is not None and math.prod(given) != features:
         raise InputError(
-            f"--image-shape {_spelt(given)} has {math.prod(given):,} values, but a row of "
+            f"--image-shape {spelt_shape(given)} has {math.prod(given):,} values, but a row of "
             f"{part.origin} has {features:,} features."
         )
     if shape := given or part.image_shape:
@@ -123,19 +92,15 @@ def _image_shape(part: Part, given: ImageShape | None) -> ImageShape | None:
     )
 
 
-def _spelt(shape: ImageShape) -> str:
-    return "x".join(map(str, shape))
-
-
 def _summary(
-    name: str, train: Part, test: Part, how_split: str, shape: ImageShape | None, scale: str
+    name: str, train: Part, test: Part, split: Split, shape: ImageShape | None, scale: str
 ) -> str:
     facts = [
-        f"{len(train.y):,} training and {len(test.y):,} test rows{how_split}",
+        f"{len(train.y):,} training and {len(test.y):,} test rows{split.note}",
         f"{train.x.shape[1]:,} features",
         f"{len(np.unique(train.y)):,} classes",
         *([f"label column {train.label_column}"] if train.label_column else []),
-        f"{_spelt(shape)} images" if shape else "not images",
+        f"{spelt_shape(shape)} images" if shape else "not images",
         scaling.DESCRIPTIONS[scale],
     ]
     return f"{name}: {', '.join(facts)}."

@@ -64,3 +64,7 @@ def listed(names: Sequence[object], most: int = 6) -> str:
     """A few of the user's names for a message, quoted so that no control character is live."""
     shown = ", ".join(repr(str(name)[:60]) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def spelt_shape(shape: ImageShape) -> str:
+    return "x".join(map(str, shape))

@@ -1,10 +1,14 @@
-"""The split into training and test rows, and the checks for leaks across it."""
+"""The ways to divide rows into training and test rows, and the checks for leaks across them."""
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
-from gpubench.data.part import Part, listed
+from gpubench.data.labels import spelt_like
+from gpubench.data.part import Part, listed, spelt_shape
 from gpubench.data.subsets import shuffle_within_classes
 from gpubench.errors import InputError
 from gpubench.protocol import Array
@@ -13,17 +17,79 @@ FOLDS = 5
 """One row in this many is a test row."""
 
 
-def split(part: Part, seed: int) -> tuple[Part, Part]:
-    """A seeded, stratified split in which every class has a training row."""
-    is_test = np.zeros(len(part.y), bool)
-    if part.groups is None:
-        shuffled, rank, size = shuffle_within_classes(part.y, seed)
-        is_test[shuffled] = (size > 1) & (rank < np.maximum(1, np.rint(size / FOLDS)))
-    else:
-        is_test[_test_rows_by_group(part, part.groups, seed)] = True
-    if not is_test.any():
-        raise InputError(f"{part.origin} has too few rows to split. Give more, or --test-data.")
-    return part.take(~is_test), part.take(is_test)
+class Split(Protocol):
+    """A way to divide what was read into training and test rows."""
+
+    @property
+    def note(self) -> str:
+        """How it divides, for the end of the sentence that gives the numbers of rows."""
+
+    def divide(self, parts: Sequence[Part]) -> list[tuple[Part, Part]]:
+        """The training and the test rows of each fold. Every class has a training row."""
+
+
+@dataclass(frozen=True)
+class GivenSides:
+    """The data came with a test set of its own."""
+
+    note = ""
+
+    def divide(self, parts: Sequence[Part]) -> list[tuple[Part, Part]]:
+        train, test = _aligned(*parts)
+        _check_groups_apart(train, test)
+        return [(train, test)]
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """A seeded, stratified fifth of the rows is tested, in whole groups if there is a `group`."""
+
+    seed: int
+    group: str | None = None
+
+    @property
+    def note(self) -> str:
+        by_group = "" if self.group is None else f", whole groups of {self.group!r}"
+        return f" (stratified split{by_group}, seed {self.seed})"
+
+    def divide(self, parts: Sequence[Part]) -> list[tuple[Part, Part]]:
+        (part,) = parts
+        is_test = np.zeros(len(part.y), bool)
+        if part.groups is None:
+            shuffled, rank, size = shuffle_within_classes(part.y, self.seed)
+            is_test[shuffled] = (size > 1) & (rank < np.maximum(1, np.rint(size / FOLDS)))
+        else:
+            is_test[_test_rows_by_group(part, part.groups, self.seed)] = True
+        if not is_test.any():
+            raise InputError(f"{part.origin} has too few rows to split. Give more, or --test-data.")
+        return [(part.take(~is_test), part.take(is_test))]
+
+
+def choose_split(parts: Sequence[Part], group: str | None, seed: int) -> Split:
+    return Holdout(seed, group) if len(parts) == 1 else GivenSides()
+
+
+def _aligned(train: Part, test: Part) -> tuple[Part, Part]:
+    """Both sides with the same features and the same type of label."""
+    if train.image_shape and test.image_shape and train.image_shape != test.image_shape:
+        raise InputError(
+            f"The training images are {spelt_shape(train.image_shape)} and the test images "
+            f"{spelt_shape(test.image_shape)}. For image files, choose one with --image-shape."
+        )
+    if train.x.shape[1] != test.x.shape[1]:
+        raise InputError(
+            f"The training data has {train.x.shape[1]:,} features and the test data "
+            f"({test.origin}) has {test.x.shape[1]:,}."
+        )
+    if train.y.dtype.kind != test.y.dtype.kind:
+        y_train, y_test = spelt_like(train.y, test.y), spelt_like(test.y, train.y)
+        train, test = replace(train, y=y_train), replace(test, y=y_test)
+    if not np.isin(np.unique(test.y), train.y).any():
+        raise InputError(
+            f"No label of the test data ({test.origin}) occurs in the training data: one has "
+            f"{str(test.y[0])!r}, the other {str(train.y[0])!r}. Write the classes alike."
+        )
+    return train, test
 
 
 def _test_rows_by_group(part: Part, groups: Array, seed: int) -> Array:
@@ -46,7 +112,7 @@ def _test_rows_by_group(part: Part, groups: Array, seed: int) -> Array:
     )
 
 
-def check_groups_apart(train: Part, test: Part) -> None:
+def _check_groups_apart(train: Part, test: Part) -> None:
     if train.groups is None or test.groups is None:
         return
     if shared := np.intersect1d(train.groups, test.groups).tolist():

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 
+from gpubench.analysis.summary import Row
 from gpubench.paper import evidence
 from gpubench.paper.evidence import UNDECIDED, Answer, Outcome, all_of
 from gpubench.paper.lineups import Lineup, lineups
-from gpubench.paper.published import FAMILY_NAMES, Setting
+from gpubench.paper.published import ENTRIES, FAMILY_NAMES, Setting
 from gpubench.protocol import Array
 from gpubench.results.schema import DataInfo
-from gpubench.results.summary import Row
 
 Findings = Mapping[str, Answer]
 """The parts of a claim, each with its own answer."""
@@ -54,7 +54,9 @@ def judge(rows: Sequence[Row], data: DataInfo) -> list[Verdict]:
     verdicts = []
     for claim in CLAIMS:
         # The forest and the CNN have one setting, and a back end may serve in several line-ups.
-        one_setting = set(claim.families) <= {"rf", "cnn"}
+        one_setting = all(
+            e.setting == "both" for e in ENTRIES.values() if e.family in claim.families
+        )
         distinct = {
             (lineup.name(claim.families), "both" if one_setting else lineup.setting): lineup
             for lineup in found

@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
+from gpubench.analysis.parity import gain_in_points
+from gpubench.analysis.statistics import accuracy_gain, mean_accuracy, unpaired_ratio
+from gpubench.analysis.summary import Row
 from gpubench.protocol import Array
-from gpubench.results.parity import gain_in_points
-from gpubench.results.statistics import accuracy_gain, mean_accuracy, unpaired_ratio
-from gpubench.results.summary import Row
 
 Outcome = Literal["holds", "does not hold", "not enough evidence"]
 HOLDS: Outcome = "holds"

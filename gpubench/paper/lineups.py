@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from gpubench.analysis.summary import Row
+from gpubench.families import registry as families
 from gpubench.paper.published import ENTRIES, FAMILY_NAMES, Setting
-from gpubench.recipes import RECIPES
-from gpubench.results.summary import REFERENCES, Row
 
-_NETS = ("bp", "cnn")
-_ORDINARY = {family: f"{backend}/cpu" for family, backend in REFERENCES.items()}
+_REFERENCES = {name: families.family(name).reference for name in FAMILY_NAMES}
+_ORDINARY = {family: f"{backend}/cpu" for family, backend in _REFERENCES.items()}
 
 
 def is_full_size(row: Row, n_train: int) -> bool:
     """Whether the case had all that its recipe takes of the data's `n_train` rows."""
-    return row.case.n_train == round(RECIPES[row.case.model].train_fraction * n_train)
+    return row.case.n_train == round(families.recipe(row.case.model).train_fraction * n_train)
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Lineup:
     rows: Mapping[str, Row]
     """By family, the case on all the training rows, if it finished."""
 
-    def name(self, families: Sequence[str]) -> str:
-        """Names the back ends of `families`."""
-        engines = [self.engines[family] for family in families if family in self.engines]
+    def name(self, among: Sequence[str]) -> str:
+        """Names the back ends of these families."""
+        engines = [self.engines[family] for family in among if family in self.engines]
         return " + ".join(dict.fromkeys(engines))
 
     @property
@@ -63,15 +63,13 @@ def _teams(rows: Sequence[Row]) -> list[dict[str, str]]:
 
 
 def _candidates(backend: str, device: str, family: str) -> list[str]:
-    own = f"{backend}/{device}"
-    if family in _NETS:
-        if backend == "native":
-            return [own]
-        # scikit-learn has a BP too, but the reference for both networks is torch.
-        return [f"torch/{device}", own] if backend == "sklearn" else [own, f"torch/{device}"]
-    if backend == "torch":
-        return ["cuml/cuda"] if device == "cuda" else ["sklearn/cpu", "sklearnex/cpu"]
-    return [f"{backend}/cpu"] if device == "mps" else [own]
+    """The back ends that may stand for `family` in a line-up, the first choice first."""
+    own, reference = f"{backend}/{device}", f"{_REFERENCES[family]}/{device}"
+    if backend == "native":
+        return [own, "native/cpu"] if device == "mps" else [own]
+    # scikit-learn has a BP too, but among the references each family has its own.
+    first = [reference, own] if backend in _REFERENCES.values() else [own, reference]
+    return [*first, *(["cuml/cuda"] if device == "cuda" else ["sklearn/cpu", "sklearnex/cpu"])]
 
 
 def _lineup(

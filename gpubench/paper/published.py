@@ -8,6 +8,9 @@ CITATION = (
 )
 FAMILY_NAMES = {"svm": "SVM", "rf": "RF", "bp": "BP", "cnn": "CNN"}
 
+FIGURE_7 = "cnn"
+"""The recipe whose loss and accuracy by epoch the paper plots."""
+
 Setting = Literal["stated", "reconstructed", "both"]
 
 

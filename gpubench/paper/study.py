@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gpubench.analysis.statistics import MIN_REPEATS
+from gpubench.analysis.summary import Row
 from gpubench.paper import evidence
 from gpubench.paper.claims import Verdict, judge
 from gpubench.paper.lineups import is_full_size
 from gpubench.paper.published import ENTRIES, Entry
 from gpubench.results.schema import Record
-from gpubench.results.statistics import MIN_REPEATS
-from gpubench.results.summary import Row
 
 QUICK_TRAIN_SIZE, QUICK_TEST_SIZE = 3000, 2000
 FULL_REPEATS = MIN_REPEATS

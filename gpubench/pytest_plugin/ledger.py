@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from rich.console import Console
 
+from gpubench.analysis.gate import judge_predictions
+from gpubench.analysis.summary import Row
 from gpubench.protocol import Array
 from gpubench.pytest_plugin.baselines import TEST_ID, Entry
 from gpubench.report import text
 from gpubench.report.terminal import print_notes, print_table
-from gpubench.results.gate import judge_predictions
 from gpubench.results.schema import DataInfo, RunInfo
-from gpubench.results.summary import Row
 
 _UNWRAPPED = 200
 """Names stay whole, as in pytest-benchmark's own tables."""

@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING, Any
 from matplotlib import font_manager, style, ticker
 from matplotlib.figure import Figure
 
+from gpubench.lines import one_line
 from gpubench.protocol import Array
-from gpubench.results.exports import one_line
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

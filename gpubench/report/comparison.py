@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from rich.console import Console
 
+from gpubench.analysis.compare import REGRESSIONS, Change, Comparison
+from gpubench.analysis.gate import TimeChange
+from gpubench.analysis.statistics import MIN_REPEATS
+from gpubench.analysis.summary import Row
 from gpubench.report import text
+from gpubench.report.exports import Column, Table, markdown_text, to_markdown
 from gpubench.report.terminal import print_line, print_notes, print_table
-from gpubench.results.compare import REGRESSIONS, Change, Comparison
-from gpubench.results.exports import Column, Table, markdown_text, to_markdown
-from gpubench.results.gate import TimeChange
-from gpubench.results.statistics import MIN_REPEATS
-from gpubench.results.summary import Row
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:

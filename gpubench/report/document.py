@@ -7,7 +7,7 @@ from typing import ClassVar
 from gpubench.paper.claims import Verdict
 from gpubench.protocol import Array
 from gpubench.report.charts import Chart, ConfusionChart
-from gpubench.results.exports import Table
+from gpubench.report.exports import Table
 
 FEW_CLASSES = 12
 

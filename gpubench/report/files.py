@@ -13,10 +13,10 @@ from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError, StorageError
 from gpubench.report import mistakes, page, sections
 from gpubench.report.charts import Chart
+from gpubench.report.exports import Table, to_csv, to_markdown
+from gpubench.report.latex import to_latex
 from gpubench.report.merge import Run, json_rows, merge
 from gpubench.results import store
-from gpubench.results.exports import Table, to_csv, to_markdown
-from gpubench.results.latex import to_latex
 from gpubench.results.schema import Record
 
 if TYPE_CHECKING:

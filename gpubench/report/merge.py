@@ -5,10 +5,10 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from gpubench.analysis.summary import Row, json_row, summarize
 from gpubench.paper.published import ENTRIES
 from gpubench.paper.study import Study, assess
 from gpubench.results.schema import Record
-from gpubench.results.summary import Row, json_row, summarize
 
 T = TypeVar("T")
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from gpubench.analysis.summary import Row
 from gpubench.report import text
-from gpubench.results.summary import Row
 
 ONE_SEED = "With one repeat, an accuracy's interval leaves out the luck of the seed."
 

@@ -6,6 +6,7 @@ from operator import attrgetter
 from rich.console import Console
 from rich.table import Table
 
+from gpubench.analysis.summary import Row
 from gpubench.paper.claims import Verdict
 from gpubench.paper.evidence import FAILS, HOLDS, UNDECIDED
 from gpubench.paper.published import RECONSTRUCTION_NOTE
@@ -19,7 +20,6 @@ from gpubench.report.summary_terminal import (
     print_targets,
     time_cells,
 )
-from gpubench.results.summary import Row
 
 _COLOURS = {HOLDS: "blue", FAILS: "dark_orange3", UNDECIDED: "default"}
 _SHORT = {HOLDS: "yes", FAILS: "no", UNDECIDED: "?"}

@@ -6,13 +6,14 @@ from operator import attrgetter
 
 from rich.console import Console
 
+from gpubench.analysis.parity import Parity
+from gpubench.analysis.statistics import MIN_REPEATS, Estimate
+from gpubench.analysis.summary import Row, Speedup
+from gpubench.analysis.target import time_to_target
 from gpubench.report import text
 from gpubench.report.remarks import ONE_SEED, remarks
 from gpubench.report.terminal import print_line, print_notes, print_table
-from gpubench.results.parity import Parity
-from gpubench.results.statistics import MIN_REPEATS, Estimate, mcnemar
-from gpubench.results.summary import Row, Speedup
-from gpubench.results.target import time_to_target
+from gpubench.results.statistics import mcnemar
 
 
 def print_summary(rows: Sequence[Row], console: Console) -> None:

@@ -1,1 +1,1 @@
-"""Stored trials and everything derived from them."""
+"""What a run stores, and reading it back."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -52,7 +53,7 @@ class Case:
 
     model: str
     family: str
-    """svm, rf, bp, cnn, or `custom` for a user's model."""
+    """Its name; `custom` for a user's model."""
     backend: str
     device: str
     dataset: str
@@ -65,6 +66,19 @@ class Case:
     """All resolved parameters, as JSON values."""
     variant: str = ""
     """The settings that tell it from the recipe and from others in its sweep, as `C=10`."""
+
+    @property
+    def key(self) -> str:
+        """Equal for equal cases, also after a trip through JSON."""
+        return self.key_without()
+
+    @property
+    def group_key(self) -> str:
+        return self.key_without("backend", "device")
+
+    def key_without(self, *ignored: str) -> str:
+        values = {name: value for name, value in asdict(self).items() if name not in ignored}
+        return json.dumps(values, sort_keys=True)
 
 
 @dataclass(frozen=True, eq=False)

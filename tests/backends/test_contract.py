@@ -1,4 +1,4 @@
-"""What every back end must do. One that is added to the registry is covered with no more work."""
+"""What every back end must do, for every family. One from another package is covered too."""
 
 import pickle
 
@@ -8,8 +8,10 @@ import pytest
 import gpubench
 from gpubench import devices
 from gpubench.backends import registry
-from tests.harness.toys import blobs
+from gpubench.families import registry as families
+from tests.toys import blobs
 
+# Changes that let a family learn quickly from few rows. Others run their first recipe as it is.
 SMALL = {
     "svm": {"C": 1.0},
     "rf": {"n_estimators": 10},
@@ -32,8 +34,9 @@ def test_it_learns_from_read_only_host_arrays_and_answers_in_the_same_labels(nam
         pytest.skip(reason)
     for array in (data.x_train, data.y_train, data.x_test):
         array.flags.writeable = False
-    options = SMALL[family] | {"image_shape": data.image_shape, "threads": 1, "seed": 3}
-    model = gpubench.make(family, name, device, **options)
+    recipe, small = next(iter(families.family(family).recipes)), SMALL.get(family, {})
+    options = small | {"image_shape": data.image_shape, "threads": 1, "seed": 3}
+    model = gpubench.make(recipe, name, device, **options)
     assert isinstance(model, gpubench.Estimator)
     model.fit(data.x_train, data.y_train)
     labels = model.predict(data.x_test)
@@ -42,11 +45,11 @@ def test_it_learns_from_read_only_host_arrays_and_answers_in_the_same_labels(nam
     assert np.mean(labels == data.y_test) > 0.7
     assert model.predict(data.x_test[:1]) == labels[:1]
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(data.x_test), labels)
-    details = backend.details(model)
+    details = backend.inspect(family, model)
     assert details.fallback is None
-    assert details.epochs == SMALL[family].get("max_iter")
+    assert details.epochs == small.get("max_iter")
     assert len(details.history.get("loss", ())) == (details.epochs or 0)
     if device == "cpu":
-        again = gpubench.make(family, name, device, **options)
+        again = gpubench.make(recipe, name, device, **options)
         again.fit(data.x_train, data.y_train)
         assert np.array_equal(again.predict(data.x_test), labels)

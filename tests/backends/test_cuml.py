@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 from gpubench.backends import cuml as adapter
 from gpubench.backends.base import ModelSpec
 from gpubench.errors import InputError, UnavailableError
-from gpubench.recipes import RECIPES
+from gpubench.families.registry import recipe
 
 NAMES = np.array(["ant", "bee", "cat", "dog", "eel"])
 
@@ -89,7 +89,7 @@ def table(n_classes=5, n_features=12):
 
 def given(family, n_features=12, **params):
     x, y, _ = table(n_features=n_features)
-    return adapter.CumlBackend().details(make(family, **params).fit(x, y)).params
+    return adapter.CumlBackend().inspect(family, make(family, **params).fit(x, y)).params
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
@@ -177,7 +177,7 @@ def test_a_sample_size_without_a_bootstrap_is_an_error_as_in_scikit_learn():
 
 @pytest.mark.parametrize(
     ("params", "dtype"),
-    [(RECIPES["svm"].params, np.float32), ({"C": 1e5}, np.float64), ({"tol": 1e-7}, np.float64)],
+    [(recipe("svm").params, np.float32), ({"C": 1e5}, np.float64), ({"tol": 1e-7}, np.float64)],
 )
 def test_svc_gets_float64_only_where_float32_cannot_meet_the_tolerance(runtime, params, dtype):
     x, y, _ = table()
@@ -232,7 +232,7 @@ def test_real_cuml_takes_every_name_that_we_pass(
     assert f"from cuml.{package}.{module} import {name}\n" in source(f"{package}/__init__.py")
     model = named(ast.parse(source(f"{package}/{module}.py")), name)
     accepted = {argument.arg for argument in named(model, "__init__").args.kwonlyargs}
-    assert given(family, **RECIPES[family].params).keys() <= accepted
+    assert given(family, **recipe(family).params).keys() <= accepted
     assert [argument.arg for argument in named(model, "fit").args.args[:3]] == ["self", "X", "y"]
     for method in methods:
         assert [argument.arg for argument in named(model, method).args.args] == ["self", "X"]
@@ -266,7 +266,7 @@ from gpubench.backends.cuml_models import CumlForest, CumlSVC
 for model, arguments in zip((CumlSVC, CumlForest), json.load(sys.stdin)):
     assert arguments.items() <= model({}, 0)._build(arguments).get_params().items()
 """
-    arguments = json.dumps([given(family, **RECIPES[family].params) for family in ("svm", "rf")])
+    arguments = json.dumps([given(family, **recipe(family).params) for family in ("svm", "rf")])
     subprocess.run([sys.executable, "-c", script], input=arguments, text=True, check=True)
 
 

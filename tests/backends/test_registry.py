@@ -2,20 +2,23 @@ from importlib.metadata import EntryPoint
 
 import pytest
 
+from gpubench import plugins
 from gpubench.backends import registry
 from gpubench.errors import InputError
 
 
 @pytest.fixture(autouse=True)
-def plugins(monkeypatch):
+def installed(monkeypatch):
     targets = {
-        "gated": "tests.harness.toys:Gated",
-        "native": "tests.harness.toys:Gated",
+        "gated": "tests.toys:Gated",
+        "native": "tests.toys:Gated",
         "broken": "no_such_module:Backend",
         "odd": "builtins:dict",
     }
     found = [EntryPoint(name, value, "gpubench.backends") for name, value in targets.items()]
-    monkeypatch.setattr(registry, "entry_points", lambda group: found)
+    monkeypatch.setattr(
+        plugins, "entry_points", lambda group: [e for e in found if e.group == group]
+    )
     registry._targets.cache_clear()
     yield
     registry._targets.cache_clear()

@@ -9,7 +9,7 @@ import gpubench
 from gpubench.backends import registry
 from gpubench.engines.neural.model import initial_network
 from gpubench.errors import UnavailableError
-from tests.harness.toys import blobs
+from tests.toys import blobs
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
@@ -23,7 +23,7 @@ def test_threaded_prediction_is_libsvms_own(threads):
 def test_the_network_is_plain_sgd_and_runs_every_epoch_though_its_loss_stalls():
     data = blobs(200)
     model = gpubench.make("bp", "sklearn", max_iter=30, learning_rate_init=1e-9)
-    details = registry.get("sklearn").details(model.fit(data.x_train, data.y_train))
+    details = registry.get("sklearn").inspect("bp", model.fit(data.x_train, data.y_train))
     assert details.epochs == 30
     wanted = {"solver": "sgd", "momentum": 0, "alpha": 0, "batch_size": 128, "random_state": 0}
     assert wanted.items() <= details.params.items()

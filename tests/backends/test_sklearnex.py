@@ -9,7 +9,7 @@ from sklearn.datasets import make_classification
 import gpubench
 from gpubench.backends import registry
 from gpubench.errors import UnavailableError
-from tests.harness.toys import blobs
+from tests.toys import blobs
 
 pytest.importorskip("sklearnex")
 
@@ -97,7 +97,7 @@ def test_a_forest_that_falls_back_is_given_the_settings_as_they_are(params):
 
 def test_a_second_fit_translates_the_users_settings_and_not_the_first_fits():
     model = fitted("rf", "sklearnex", n_estimators=2, max_samples=60, min_impurity_decrease=0.1)
-    details = registry.get("sklearnex").details
+    details = registry.get("sklearnex").adapters["rf"].details
     assert details(model).params["min_impurity_decrease"] == pytest.approx(0.01)
     model.fit(ROWS[:120], LABELS[:120])
     assert details(model).params["min_impurity_decrease"] == pytest.approx(0.05)
@@ -120,7 +120,9 @@ def test_a_run_skips_such_a_case_with_the_reason_and_measures_the_others(tmp_pat
 def test_sklearnex_says_when_scikit_learn_did_its_work(capfd):
     data, level = blobs(100), logging.getLogger("sklearnex").level
     model = gpubench.make("rf", "sklearnex", criterion="entropy", n_estimators=2)
-    fallback = registry.get("sklearnex").details(model.fit(data.x_train, data.y_train)).fallback
+    fallback = (
+        registry.get("sklearnex").inspect("rf", model.fit(data.x_train, data.y_train)).fallback
+    )
     assert fallback.startswith("fit ran in scikit-learn")
     assert "entropy" in fallback
     assert (capfd.readouterr().err, logging.getLogger("sklearnex").level) == ("", level)

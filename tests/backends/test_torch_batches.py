@@ -10,8 +10,8 @@ from torch import nn
 import gpubench
 from gpubench.errors import InputError
 from gpubench.protocol import Observer, observing
-from tests.harness.test_own_models import made
-from tests.harness.toys import blobs
+from tests.plan.test_own_models import made
+from tests.toys import blobs
 
 DATA = blobs(1001)
 WIDTH, CLASSES = DATA.x_train.shape[1], len(np.unique(DATA.y_train))

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from gpubench.results import store
-from tests.results.synthetic import case, record, trials
+from tests.analysis.synthetic import case, record, trials
 
 HEAVY = "{'torch', 'numba', 'cupy', 'sklearn'}"
 COMMAND = f"""

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 from typer.testing import CliRunner
@@ -26,10 +27,21 @@ def quick(tmp_path_factory):
 
 
 @pytest.fixture
-def planned(monkeypatch):
-    """What `api.paper` would run."""
-    monkeypatch.setattr(api, "execute", lambda jobs, data, method, **_: (jobs, method))
-    return lambda **arguments: api.paper(device="cpu", **arguments)
+def planned():
+    """What `paper` would run, and how."""
+
+    class Planned(Exception):
+        pass
+
+    def stop(plan, command):
+        raise Planned(plan.jobs, plan.spec.method)
+
+    def plan(**options):
+        with mock.patch("gpubench.execute.session.describe", stop), pytest.raises(Planned) as found:
+            api.paper(device="cpu", **options)
+        return found.value.args
+
+    return plan
 
 
 def test_six_recipes_run_once_each_and_learn(quick):
@@ -84,8 +96,11 @@ def test_full_adds_seeds_training_sizes_and_the_peers(planned):
     jobs, method = planned(full=True)
     assert method.repeats == 3
     cnn = {(job.case.backend, job.case.n_train) for job in jobs if job.case.model == "cnn"}
-    assert cnn == {(b, n) for b in ("native", "torch") for n in (1000, 4000, 15_000, 60_000)}
+    assert cnn >= {(b, n) for b in ("native", "torch") for n in (1000, 4000, 15_000, 60_000)}
     assert any(job.case.backend == "sklearn" for job in jobs)
+    assert {job.case.model for job in jobs[: len(jobs) // 4] if job.case.n_train >= 48_000} == {
+        job.case.model for job in jobs
+    }
 
 
 @pytest.mark.parametrize(

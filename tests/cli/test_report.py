@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 import gpubench
 from gpubench.cli import app
 from gpubench.errors import InputError
+from tests.analysis import synthetic
 from tests.report import examples
-from tests.results import synthetic
 
 
 def report(*arguments):

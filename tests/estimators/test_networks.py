@@ -19,7 +19,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import gpubench
 from gpubench import CNNClassifier, MLPClassifier, devices
 from gpubench.errors import InputError, UnavailableError
-from gpubench.recipes import RECIPES
+from gpubench.families.registry import recipe
 from tests.estimators.memory import peak_bytes
 
 SMALL_CNN = CNNClassifier((8,), (3,), (32,), learning_rate_init=0.01, batch_size=32, random_state=0)
@@ -133,7 +133,7 @@ def test_a_bad_parameter_is_named(estimator, cause):
 
 
 def test_the_light_recipe_has_under_ten_thousand_parameters_on_mnist_sized_images():
-    model = CNNClassifier(**{**RECIPES["cnn-light"].params, "max_iter": 1})
+    model = CNNClassifier(**{**recipe("cnn-light").params, "max_iter": 1})
     model.fit(np.ones((10, 28, 28)), np.arange(10))
     assert sum(array.size for array in model.coefs_ + model.intercepts_) == 9876
 

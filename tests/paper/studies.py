@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from gpubench.analysis.summary import summarize
+from gpubench.families.registry import recipe
 from gpubench.paper.published import ENTRIES
 from gpubench.paper.study import assess
-from gpubench.recipes import RECIPES
 from gpubench.results.schema import Trial
-from gpubench.results.summary import summarize
-from tests.results import synthetic
+from tests.analysis import synthetic
 
 N_TRAIN = 500
 EPOCHS = np.arange(1, 11)
@@ -27,7 +27,7 @@ _AS_PUBLISHED = {
 def model_trials(model, backend="native", device="cpu", size=N_TRAIN, repeats=1, **changes):
     family = ENTRIES[model].family
     figures = _AS_PUBLISHED[family] | ({"history": SETTLING} if family == "cnn" else {}) | changes
-    n_train = round(size * RECIPES[model].train_fraction)
+    n_train = round(size * recipe(model).train_fraction)
     case = synthetic.case(model, backend, device, family=family, n_train=n_train)
     if status := figures.pop("status", None):
         return [Trial(case, 0, status, reason="made up")]

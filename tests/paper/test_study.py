@@ -3,12 +3,12 @@ import io
 import pytest
 from rich.console import Console
 
+from gpubench.analysis.summary import summarize
 from gpubench.paper.study import assess
 from gpubench.report.merge import json_rows, merge
 from gpubench.report.study_terminal import print_run
-from gpubench.results.summary import summarize
+from tests.analysis import synthetic
 from tests.paper.studies import ORDINARY, reproduction, six, study_of
-from tests.results import synthetic
 
 
 def printed(record):

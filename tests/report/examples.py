@@ -7,8 +7,8 @@ import numpy as np
 from gpubench.data.dataset import Dataset
 from gpubench.results import store
 from gpubench.results.schema import Trial
+from tests.analysis import synthetic
 from tests.paper.studies import ORDINARY, model_trials, reproduction, six
-from tests.results import synthetic
 
 AWKWARD = "=1+1 <b id=x>[red]$\\frac{$ _50% & \u732b\x1b"
 """Would be a formula, a tag, a style, broken mathematics or a control code, if it were not text."""

@@ -5,8 +5,8 @@ import pytest
 
 from gpubench.errors import InputError
 from gpubench.report import mistakes
+from tests.analysis.synthetic import case, record, trials, wrong_on
 from tests.report.examples import images
-from tests.results.synthetic import case, record, trials, wrong_on
 
 
 def missing(*row_sets, folder):

@@ -13,18 +13,15 @@ from typer.testing import CliRunner
 import gpubench
 from gpubench.cli import app
 from gpubench.data.subsets import subset
-from gpubench.harness import session
-from gpubench.harness.jobs import Method
-from gpubench.harness.plan import OwnModel
-from gpubench.harness.redaction import without_row_values
-from gpubench.recipes import Recipe
+from gpubench.execute import session
+from gpubench.execute.redaction import without_row_values
 from gpubench.results.schema import Trial
-from tests.harness.toys import Centroids, Toy, blobs
+from tests.analysis import synthetic
 from tests.paper.studies import reproduction, six
 from tests.report import examples
-from tests.results import synthetic
+from tests.toys import Centroids, Toy, blobs, own_model
 
-MODEL = "mine=tests.harness.toys:Centroids"
+MODEL = "mine=tests.toys:Centroids"
 RUN = {"device": "cpu", "repeats": 1, "quiet": True}
 
 
@@ -104,7 +101,7 @@ def test_an_old_folder_of_unknown_data_shows_its_images_only_when_asked():
 
 
 def test_old_folders_of_mnist_keep_their_pictures():
-    sha256 = session.describe([], gpubench.load("mnist"), Method(), "").data.sha256
+    sha256 = session.data_info(gpubench.load("mnist")).sha256
     trials = synthetic.trials(synthetic.case())
     as_first_release_stored(synthetic.record(trials, folder=Path("run"), sha256=sha256))
     as_first_release_stored(reproduction(*six(), quick=True, folder=Path("paper")))
@@ -129,7 +126,7 @@ class QuotesARow(Centroids):
 
 @pytest.mark.parametrize("thumbnails", [False, True])
 def test_an_error_that_quotes_a_row_is_stored_without_it(thumbnails):
-    model = OwnModel(Recipe("quoting", "custom", {}), Toy(model=QuotesARow))
+    model = own_model("quoting", Toy(model=QuotesARow))
     (row,) = gpubench.run([model], data=blobs(), thumbnails=thumbnails, **RUN).rows
     assert row.reason.startswith("ValueError: cannot fit [")
     assert ("cannot fit [values left out] (" not in row.reason) == thumbnails

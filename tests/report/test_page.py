@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from gpubench.report import files
+from tests.analysis import synthetic
 from tests.report import examples
-from tests.results import synthetic
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 

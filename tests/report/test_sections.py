@@ -11,9 +11,9 @@ from gpubench.report.document import Cards, Errors, Facts, Figures, Listing, Tex
 from gpubench.report.merge import finished, merge
 from gpubench.report.sections.ranking import contenders, pareto_front
 from gpubench.results.schema import Trial
+from tests.analysis.synthetic import TRUTH, case, record, trials, wrong_on
 from tests.paper.studies import reproduction, six
 from tests.report import examples
-from tests.results.synthetic import TRUTH, case, record, trials, wrong_on
 
 
 def scoring(model, errors, fit, **fields):

@@ -3,11 +3,11 @@ import io
 import pytest
 from rich.console import Console
 
+from gpubench.analysis.summary import summarize
 from gpubench.report import text
 from gpubench.report.summary_terminal import print_summary
 from gpubench.results.schema import Trial
-from gpubench.results.summary import summarize
-from tests.results.synthetic import case, record, trials, wrong_on
+from tests.analysis.synthetic import case, record, trials, wrong_on
 
 
 def printed(*cases):

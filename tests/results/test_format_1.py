@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from gpubench.analysis.summary import json_row, summarize
 from gpubench.results import store
-from gpubench.results.summary import json_row, summarize
 
 SAMPLE = Path(__file__).with_name("format_1")
 

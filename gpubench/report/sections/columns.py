@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from gpubench.analysis.statistics import Estimate
 from gpubench.report import text
 from gpubench.report.document import Block, Listing
-from gpubench.results.exports import Cell, Column, Table
-from gpubench.results.statistics import Estimate
+from gpubench.report.exports import Cell, Column, Table
 
 CASE = Column("Case")
 

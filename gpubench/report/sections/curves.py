@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import TypeVar
 
-from gpubench.paper.published import FAMILY_NAMES
+from gpubench.analysis.statistics import Estimate
+from gpubench.paper.published import FAMILY_NAMES, FIGURE_7
 from gpubench.report.charts import MAX_SERIES, Chart, Plot, Scale, Series
 from gpubench.report.document import Block, Figures, Text
 from gpubench.report.merge import Finished, Run, at_full_size, finished, grouped
 from gpubench.report.sections.ranking import TEST_ACCURACY
-from gpubench.results.statistics import Estimate
 
 _MAX_CHARTS = 6
 _BY_EPOCH = {
@@ -34,7 +34,7 @@ def by_epoch(runs: Sequence[Run]) -> list[Block]:
         if (charts := [chart for measure in _BY_EPOCH for chart in _epoch_chart(family, measure)])
     ]
     note = "On the training rows, from each case's first seed."
-    if any(case.run.study and case.row.case.family == "cnn" for case in cases):
+    if any(case.run.study and case.row.case.model == FIGURE_7 for case in cases):
         note += " The CNN's two curves answer to the paper's Figure 7."
     return [Text(note), *figures] if figures else []
 

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
+from gpubench.analysis.statistics import MIN_REPEATS
+from gpubench.analysis.summary import Speedup
+from gpubench.analysis.target import time_to_target
 from gpubench.report import text
 from gpubench.report.charts import Chart, Ratio, RatioChart
 from gpubench.report.document import Block, Facts, Figures, Text
+from gpubench.report.exports import Cell, Column
 from gpubench.report.merge import Finished, Run, at_full_size, finished, results
 from gpubench.report.remarks import ONE_SEED, remarks
 from gpubench.report.sections import columns
-from gpubench.results.exports import Cell, Column
-from gpubench.results.statistics import MIN_REPEATS
-from gpubench.results.summary import Speedup
-from gpubench.results.target import time_to_target
 
 _SHORT_TABLE = 20
 _MAX_RATIOS = 12

@@ -7,9 +7,9 @@ from gpubench.paper.evidence import HOLDS, more_accurate
 from gpubench.report import text
 from gpubench.report.charts import MAX_SERIES, Plot, Scale, Series
 from gpubench.report.document import Block, Card, Cards, Figures, Text
+from gpubench.report.exports import Cell, Column
 from gpubench.report.merge import Finished, Run, at_full_size, finished, grouped
 from gpubench.report.sections import columns
-from gpubench.results.exports import Cell, Column
 
 NEAR_THE_BEST = 0.01
 TEST_ACCURACY = Scale("Test accuracy (%)", ceiling=100)

@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gpubench.analysis.summary import has_failures
 from gpubench.report import text
 from gpubench.report.document import Block, Facts, Text
+from gpubench.report.exports import Cell, Column
 from gpubench.report.merge import Run, finished
 from gpubench.report.sections import columns
-from gpubench.results.exports import Cell, Column
-from gpubench.results.summary import has_failures
 
 _ACRONYMS = {word.lower(): word for word in ("BLAS", "CPU", "CUDA", "GPU", "GPUs", "OS", "UUID")}
 

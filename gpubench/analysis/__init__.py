@@ -1,0 +1,1 @@
+"""What stored trials say: measures, comparisons, parity and gates."""

@@ -1,0 +1,197 @@
+"""One row per case: its measures, its parity verdict and its speed-ups."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from statistics import median
+from typing import Any
+
+from gpubench.analysis.measures import Measures, measure
+from gpubench.analysis.parity import Parity, judge
+from gpubench.analysis.statistics import Estimate, paired_ratio
+from gpubench.analysis.target import time_to_target
+from gpubench.families import registry as families
+from gpubench.results.schema import Case, Record, Trial
+
+
+@dataclass(frozen=True)
+class Speedup:
+    ratio: Estimate
+    """The baseline's median time over this case's."""
+    baseline: str
+    """As `sklearn/cpu`."""
+    checked: bool
+    """False where parity with the baseline is undecided. Label such a figure `unchecked`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Row(Measures):
+    """A case among its group. One that failed, or failed parity, has no speed-ups."""
+
+    label: str
+    """Names the group, uniquely within the run: the model, and what the run varies."""
+    parity: Parity | None = None
+    """None for a case that did not finish or has nothing to be compared with."""
+    fit_speedup: Speedup | None = None
+    """Over the group's reference."""
+    predict_speedup: Speedup | None = None
+    gpu_fit_speedup: Speedup | None = None
+    """For a GPU case, over the fastest CPU case of its group that is of equal accuracy."""
+    gpu_predict_speedup: Speedup | None = None
+
+    @property
+    def name(self) -> str:
+        """Names the case, uniquely within the run."""
+        return f"{self.label} {self.engine}"
+
+
+def summarize(record: Record) -> list[Row]:
+    """The rows of a run, group by group, in the order in which they first ran."""
+    groups: dict[str, dict[tuple[str, str], list[Trial]]] = defaultdict(lambda: defaultdict(list))
+    for trial in record.trials:
+        groups[trial.case.group_key][trial.case.backend, trial.case.device].append(trial)
+    data = record.info.data
+    measured = [[measure(trials, data) for trials in group.values()] for group in groups.values()]
+    labels = _labels([group[0].case for group in measured])
+    return [
+        row
+        for group, label in zip(measured, labels, strict=True)
+        for row in _compare_group(group, label)
+    ]
+
+
+def has_failures(rows: Sequence[Row]) -> bool:
+    """Whether a case failed or the parity gate tripped. A skipped case is no failure."""
+    return any(
+        row.status not in ("ok", "skipped") or (row.parity and row.parity.verdict == "fail")
+        for row in rows
+    )
+
+
+def json_row(row: Row) -> dict[str, Any]:
+    """The row as flat JSON values. What was not measured is null."""
+    case, parity = row.case, row.parity
+    target = time_to_target(row.trials)
+    return {
+        "model": case.model,
+        "backend": case.backend,
+        "device": case.device,
+        "dataset": case.dataset,
+        "n_train": case.n_train,
+        "n_test": row.n_test,
+        "variant": case.variant,
+        "threads": case.threads,
+        "seed": case.seed,
+        "params": dict(case.params),
+        "status": row.status,
+        "reason": row.reason,
+        "trials": len(row.trials),
+        "train_accuracy": row.train_accuracy,
+        **_estimate_fields("test_accuracy", row.test_accuracy),
+        "balanced_accuracy": row.balanced_accuracy,
+        "majority_accuracy": row.majority_accuracy,
+        **_estimate_fields("fit_seconds", row.fit_seconds),
+        **_estimate_fields("predict_seconds", row.predict_seconds),
+        "parity": parity.verdict if parity else None,
+        "parity_reference": parity.reference if parity else None,
+        "parity_evidence": parity.evidence if parity else None,
+        **_speedup_fields("fit_speedup", row.fit_speedup),
+        **_speedup_fields("predict_speedup", row.predict_speedup),
+        **_speedup_fields("gpu_fit_speedup", row.gpu_fit_speedup),
+        **_speedup_fields("gpu_predict_speedup", row.gpu_predict_speedup),
+        "transfer_seconds": row.transfer_seconds,
+        "startup_seconds": row.startup_seconds,
+        "warmup_seconds": row.warmup_seconds,
+        "cold_seconds": row.cold_seconds,
+        "throughput": row.throughput,
+        "latency_p50_seconds": row.latency_p50_seconds,
+        "latency_p99_seconds": row.latency_p99_seconds,
+        "peak_host_bytes": row.peak_host_bytes,
+        "peak_gpu_bytes": row.peak_gpu_bytes,
+        "model_bytes": row.model_bytes,
+        "energy_joules": row.energy_joules,
+        "epochs": row.epochs,
+        "target_accuracy": target.accuracy if target else None,
+        "seconds_to_target": target.seconds if target else None,
+        "trials_reaching_target": target.reached if target else None,
+        "fallback": row.fallback,
+        "noise": list(row.noise),
+    }
+
+
+def _estimate_fields(name: str, estimate: Estimate | None) -> dict[str, float | None]:
+    low, high = estimate.interval if estimate and estimate.interval else (None, None)
+    return {name: estimate.value if estimate else None, f"{name}_low": low, f"{name}_high": high}
+
+
+def _speedup_fields(name: str, speedup: Speedup | None) -> dict[str, Any]:
+    return {
+        **_estimate_fields(name, speedup.ratio if speedup else None),
+        f"{name}_baseline": speedup.baseline if speedup else None,
+        f"{name}_checked": speedup.checked if speedup else None,
+    }
+
+
+def _labels(groups: Sequence[Case]) -> list[str]:
+    """Name each group by its model and variant, and by whatever else varies among those."""
+    seen: dict[tuple[str, str, str], set[int]] = defaultdict(set)
+    settings = [{"n": case.n_train, "threads": case.threads, "seed": case.seed} for case in groups]
+    for case, setting in zip(groups, settings, strict=True):
+        for name, value in setting.items():
+            seen[case.model, case.variant, name].add(value)
+    labels = []
+    for case, setting in zip(groups, settings, strict=True):
+        varied = [
+            f"{k}={v}" for k, v in setting.items() if len(seen[case.model, case.variant, k]) > 1
+        ]
+        labels.append(" ".join(filter(None, [case.model, case.variant, *varied])))
+    return labels
+
+
+def _compare_group(group: Sequence[Measures], label: str) -> list[Row]:
+    finished = [case for case in group if case.status == "ok"]
+    if len(finished) < 2:
+        return [Row(**vars(case), label=label) for case in group]
+    reference = min(finished, key=_rank_as_reference)
+    parity_with = cache(judge)
+    parities = {case: parity_with(case, reference) for case in finished if case is not reference}
+    parities[reference] = Parity("reference", reference.engine, "the others are checked against it")
+    accurate = [case for case in finished if parities[case].verdict != "fail"]
+    on_cpu = [case for case in accurate if case.case.device == "cpu"]
+
+    def speedup(
+        case: Measures, rivals: Sequence[Measures], times: Callable[[Measures], list[float]]
+    ) -> Speedup | None:
+        if case not in accurate or case in rivals:
+            return None
+        # A rival may be more accurate than the reference, so parity must be with the rival itself.
+        matched = [rival for rival in rivals if parity_with(case, rival).verdict != "fail"]
+        if not matched:
+            return None
+        baseline = min(matched, key=lambda rival: median(times(rival)))
+        checked = parity_with(case, baseline).verdict == "pass"
+        return Speedup(paired_ratio(times(baseline), times(case)), baseline.engine, checked)
+
+    return [
+        Row(
+            **vars(case),
+            label=label,
+            parity=parities.get(case),
+            fit_speedup=speedup(case, [reference], lambda of: of.fit_times),
+            predict_speedup=speedup(case, [reference], lambda of: of.predict_times),
+            gpu_fit_speedup=speedup(case, on_cpu, lambda of: of.fit_times),
+            gpu_predict_speedup=speedup(case, on_cpu, lambda of: of.predict_times),
+        )
+        for case in group
+    ]
+
+
+def _rank_as_reference(measures: Measures) -> tuple[bool, ...]:
+    """Lowest first: the CPU, then the family's reference, then any peer before our own engines."""
+    case = measures.case
+    return (
+        case.device != "cpu",
+        case.backend != families.family(case.family).reference,
+        case.backend == "native",
+    )

@@ -1,0 +1,182 @@
+"""Measures one case. This runs wherever the case is hosted, and knows nothing of processes."""
+
+import ctypes
+import gc
+import os
+import platform
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from gpubench.arrays import read_only
+from gpubench.backends.base import ModelSpec
+from gpubench.execute import environment
+from gpubench.execute.clock import Clock
+from gpubench.execute.observer import TrialObserver
+from gpubench.execute.staging import Arrays
+from gpubench.execute.warmup import rehearsal
+from gpubench.plan.jobs import Job, Method
+from gpubench.protocol import Array, Estimator, observing
+from gpubench.results.schema import Trial
+from gpubench.results.store import as_json
+
+_LATENCY_CALLS = 1000
+_FEWEST_FOR_P50 = 5
+_FEWEST_FOR_P99 = 100
+_SETTLE_STEP = 0.01
+_SETTLE_STEPS = 50
+
+
+@dataclass(frozen=True)
+class Measured:
+    trial: Trial
+    compile_seconds: float
+    """The part of the trial that went on compilation."""
+    paused_seconds: float
+
+
+class Bench:
+    """Holds the model of the latest trial until `release`, for the measures taken once a case."""
+
+    def __init__(
+        self,
+        job: Job,
+        arrays: Arrays,
+        method: Method,
+        on_progress: Callable[[int, int], None] = lambda done, total: None,
+        clock: Clock | None = None,
+    ) -> None:
+        self._job, self._backend, self._case = job, job.backend, job.case
+        self._arrays, self._method = arrays, method
+        self._clock = clock or Clock(job.case.device, synchronize=job.backend.synchronize)
+        self._on_progress = on_progress
+        self._model: Any = None
+
+    def start(self) -> int:
+        """Import the library and create the device's context. Gives the id of the process."""
+        self._make(self._case.params, 0)
+        self._backend.start(self._case.device)
+        self._clock.read()
+        # On Windows a parent knows only the launcher of a virtual environment.
+        return os.getpid()
+
+    def environment(self) -> dict[str, Any]:
+        return environment.of_worker(self._job)
+
+    def warm_up(self) -> float:
+        """The seconds of a first fit and predict, on a small slice."""
+        try:
+            seconds = self._rehearse(*rehearsal(self._case, self._arrays))
+        except Exception:
+            # The slice may have too few rows, as for many neighbours or a large `max_samples`.
+            seconds = self._rehearse(self._case.params, self._arrays)
+        # The libraries' own objects live for good; collections need not walk them again.
+        gc.collect()
+        gc.freeze()
+        return seconds
+
+    def _rehearse(self, params: Mapping[str, Any], arrays: Arrays) -> float:
+        model = self._make(params, 0)
+        observer = TrialObserver(self._clock, arrays, self._method.target_accuracy, lambda *_: None)
+        with observing(observer):
+            _, fit = self._clock.measure(partial(model.fit, arrays.x_train, arrays.y_train))
+            _, predict = self._clock.measure(partial(model.predict, arrays.x_test))
+        return fit + predict
+
+    def trial(self, repeat: int) -> Measured:
+        arrays, clock, target = self._arrays, self._clock, self._method.target_accuracy
+        self._model = model = self._make(self._case.params, repeat)
+        paused_before = clock.paused_seconds
+        with self._backend.watching_compilers() as compilation:
+            observer = TrialObserver(clock, arrays, target, self._on_progress)
+            with observing(observer):
+                _, fit = clock.measure(partial(model.fit, arrays.x_train, arrays.y_train))
+                labels, predict = clock.measure(partial(self._predict, arrays.x_test))
+        details = self._backend.inspect(self._case.family, model)
+        trial = Trial(
+            self._case,
+            repeat,
+            "ok",
+            fit_seconds=fit,
+            predict_seconds=predict,
+            transfer_seconds=None if self._case.device == "cpu" else observer.transfer_seconds,
+            predictions=self._checked(labels, len(arrays.x_test)),
+            epochs=details.epochs,
+            history=as_json(details.history),
+            fallback=details.fallback,
+            library_params=as_json(details.params),
+            target_accuracy=target if observer.checked else None,
+            seconds_to_target=observer.seconds_to_target,
+        )
+        return Measured(trial, compilation.seconds, clock.paused_seconds - paused_before)
+
+    def train_accuracy(self) -> float:
+        x, y, most = self._arrays.x_train, self._arrays.y_train, self._method.scored_rows
+        if most is not None and most < len(y):
+            rows = np.sort(np.random.default_rng(self._case.seed).choice(len(y), most, False))
+            x, y = read_only(x[rows]), y[rows]
+        return float(np.mean(self._checked(self._predict(x), len(y)) == y))
+
+    def latency(self, budget: float) -> tuple[float | None, float | None]:
+        """p50 and p99 for one row, from the calls that fit in `budget` seconds, if enough do."""
+        x, seconds = self._arrays.x_test, list[float]()
+        self._predict(x[:1])  # A single row may take a path with first-use costs of its own.
+        deadline = self._clock.read() + budget
+        while len(seconds) < _LATENCY_CALLS and self._clock.read() < deadline:
+            row = len(seconds) % len(x)
+            seconds.append(self._clock.measure(partial(self._predict, x[row : row + 1]))[1])
+        p50, p99 = np.percentile(seconds, [50, 99]).tolist()
+        return (
+            p50 if len(seconds) >= _FEWEST_FOR_P50 else None,
+            p99 if len(seconds) >= _FEWEST_FOR_P99 else None,
+        )
+
+    def model_bytes(self) -> int:
+        """The size of the model's pickle."""
+        counter = _ByteCounter()
+        cloudpickle.dump(self._model, counter)
+        return counter.size
+
+    def release(self) -> None:
+        """Drop the model and the memory that is kept for reuse, so that trials start alike."""
+        self._model = None
+        gc.collect()
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
+        self._backend.release(self._case.device)
+
+    def settle(self) -> None:
+        """Wait for BLAS and OpenMP threads to stop spinning, which would slow the next case."""
+        for _ in range(_SETTLE_STEPS):
+            before = time.process_time()
+            time.sleep(_SETTLE_STEP)
+            if time.process_time() - before < _SETTLE_STEP / 4:
+                return
+
+    def _make(self, params: Mapping[str, Any], repeat: int) -> Estimator:
+        case = self._case
+        spec = ModelSpec(case.family, params, case.device, case.seed + repeat, case.threads)
+        return self._backend.make(spec)
+
+    def _predict(self, x: Array) -> Array:
+        return np.asarray(self._model.predict(x))
+
+    def _checked(self, labels: Array, rows: int) -> Array:
+        if labels.shape not in ((rows,), (rows, 1)):
+            raise ValueError(f"predict gave shape {labels.shape} for {rows} rows, not a label each")
+        strange = labels[~np.isin(labels, np.unique(self._arrays.y_train))]
+        if len(strange):
+            raise ValueError(f"predict gave {strange[0]}, which is not a label that fit was given")
+        return labels.reshape(rows).astype(np.int32)
+
+
+class _ByteCounter:
+    size = 0
+
+    def write(self, content: bytes) -> None:
+        self.size += memoryview(content).nbytes

@@ -1,0 +1,91 @@
+"""One copy of a group's data in a temporary file, which each of its workers maps read-only.
+
+The file has no name on POSIX and is deleted on close on Windows, so not even `kill -9` leaves it.
+"""
+
+from __future__ import annotations
+
+import mmap
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpubench.data.dataset import Dataset
+from gpubench.errors import StorageError
+from gpubench.plan.jobs import Job
+from gpubench.protocol import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays:
+    """What every back end is given. Labels are indices into the classes."""
+
+    x_train: Array
+    y_train: Array
+    x_test: Array
+    y_test: Array
+
+
+@dataclass(frozen=True)
+class Staged:
+    file: int | str
+    """A descriptor that the worker inherits, or a path on Windows."""
+    layout: tuple[tuple[int, str, tuple[int, ...]], ...]
+    """The offset, dtype and shape of each array."""
+
+
+def encode_labels(data: Dataset) -> tuple[Array, Array, Array]:
+    """The classes, and both sides' labels as indices into them.
+
+    Classes seen only in the test set come last: several libraries need 0..k-1 without gaps.
+    """
+    trained, y_train = np.unique(data.y_train, return_inverse=True)
+    tested, y_test = np.unique(data.y_test, return_inverse=True)
+    classes = np.concatenate([trained, np.setdiff1d(tested, trained)])
+    index = {label: number for number, label in enumerate(classes.tolist())}
+    return classes, y_train, np.array([index[label] for label in tested.tolist()])[y_test]
+
+
+def arrays_for(job: Job, data: Dataset) -> Arrays:
+    _, y_train, y_test = encode_labels(data)
+    rows = job.training_rows(y_train)
+    return Arrays(data.x_train[rows], y_train[rows], data.x_test, y_test)
+
+
+@contextmanager
+def staged(arrays: Arrays) -> Iterator[Staged]:
+    with ExitStack() as stack:
+        layout = []
+        try:
+            file = stack.enter_context(tempfile.TemporaryFile(prefix="gpubench-", buffering=0))
+            for array in vars(arrays).values():
+                offset = file.seek(-file.tell() % mmap.PAGESIZE, os.SEEK_CUR)
+                layout.append((offset, array.dtype.str, array.shape))
+                content = np.ascontiguousarray(array).data.cast("B")
+                while content:
+                    content = content[file.write(content) :]
+        except OSError as error:
+            raise StorageError(
+                f"the temporary folder cannot take the data ({error.strerror}); "
+                "free some space there, or point TMPDIR at another"
+            ) from None
+        del arrays, array, content  # A subset is a copy, which need not outlive the writing.
+        yield Staged(file.name, tuple(layout))
+
+
+def attach(source: Staged) -> Arrays:
+    if sys.platform == "win32":
+        descriptor = os.open(str(source.file), os.O_RDONLY | os.O_BINARY | os.O_TEMPORARY)
+    else:
+        descriptor = int(source.file)
+    mapped = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+    # Touch every page now, or the first trial would pay for the faults.
+    np.frombuffer(mapped, np.uint8)[:: mmap.PAGESIZE].max()
+    return Arrays(
+        *(np.ndarray(shape, dtype, mapped, offset) for offset, dtype, shape in source.layout)
+    )

@@ -1,0 +1,239 @@
+"""Every option of a run, declared once for Python, the command and suites.
+
+`gpubench --help` imports this, so it must import nothing heavy.
+"""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypedDict, get_type_hints
+
+Folder = str | os.PathLike[str]
+Names = str | Sequence[str]
+
+
+@dataclass(frozen=True)
+class Option:
+    about: str
+    flag: str | None = None
+    """With its placeholder, as `--seed N`. None for an option that only Python has."""
+    reads: Literal["text", "names", "whole", "wholes", "number", "switch", "path", "set"] = "text"
+    """What the command makes of the words that it is given."""
+    part: Literal["grid", "data", "method", "run"] = "run"
+    """What it describes: an axis of the cases, an argument of `load` or `Method`, or the rest."""
+    in_suite: tuple[type, ...] = ()
+    """The TOML types of its values. Empty for an option that a suite cannot set."""
+    key: str | None = None
+    """Its name in a suite, where that is not its keyword."""
+
+
+class RunOptions(TypedDict, total=False):
+    """None stands for an option that is not given."""
+
+    suite: Annotated[
+        Folder | None,
+        Option("Grids of cases, in a TOML file. Options replace its keys.", "SUITE.toml", "path"),
+    ]
+    backends: Annotated[
+        Names | None,
+        Option(
+            "Libraries, as gpubench doctor lists them, or all. [default: native, or else the "
+            "model's reference; on a GPU, its usual peers too]",
+            "--backend NAME,..",
+            "names",
+            "grid",
+            (str,),
+        ),
+    ]
+    device: Annotated[
+        str | None,
+        Option(
+            "auto is the GPU, if there is one, and the CPU. A named device never falls back. "
+            "[default: auto]",
+            "--device auto|cpu|cuda|mps",
+            part="grid",
+            in_suite=(str,),
+            key="devices",
+        ),
+    ]
+    data: Annotated[
+        object,
+        Option(
+            "mnist, fashion-mnist, kmnist, emnist, cifar-10, synthetic:ROWSxFEATURESxCLASSES; a "
+            "CSV, TSV, Parquet, npz or LIBSVM file; or a folder of IDX files or of images by "
+            "class. [default: mnist]",
+            "--data NAME|PATH",
+            in_suite=(str,),
+        ),
+    ]
+    test_data: Annotated[
+        object,
+        Option(
+            "The test set. [default: the data's own, or else a seeded, stratified fifth]",
+            "--test-data PATH",
+            part="data",
+            in_suite=(str,),
+        ),
+    ]
+    label: Annotated[
+        str | int | None,
+        Option(
+            "The label column: name, number, first or last.",
+            "--label COLUMN",
+            part="data",
+            in_suite=(str, int),
+        ),
+    ]
+    drop: Annotated[
+        Names | None,
+        Option("Columns that are not features.", "--drop COLUMN,..", "names", "data", (list, str)),
+    ]
+    group: Annotated[
+        str | None,
+        Option(
+            "Keep rows with one value here, such as a patient's, on one side of the split.",
+            "--group COLUMN",
+            part="data",
+            in_suite=(str,),
+        ),
+    ]
+    image_shape: Annotated[
+        str | Sequence[int] | None,
+        Option(
+            "The rows are images of this shape. Image files are resized to it.",
+            "--image-shape HxW[xC]",
+            part="data",
+            in_suite=(str, list),
+        ),
+    ]
+    scale: Annotated[
+        str | None,
+        Option(
+            "auto divides 8-bit pixels by 255 and standardises other features.",
+            "--scale auto|pixels|standard|none",
+            part="data",
+            in_suite=(str,),
+        ),
+    ]
+    thumbnails: Annotated[
+        bool | None,
+        Option(
+            "Keep test images of your own that models get wrong, and show them in the report.",
+            "--thumbnails",
+            "switch",
+            in_suite=(bool,),
+        ),
+    ]
+    train_sizes: Annotated[
+        int | Sequence[int] | None,
+        Option(
+            "Fit on seeded, stratified, nested subsets. The test set stays the same.",
+            "--train-size N,..",
+            "wholes",
+            "grid",
+            (int,),
+        ),
+    ]
+    params: Annotated[
+        Mapping[str, Any] | None,
+        Option("Change a parameter, as svm.C=10.", "--set MODEL.NAME=VALUE", "set"),
+    ]
+    repeats: Annotated[
+        int | None,
+        Option("Trials of each case. [default: 5]", "--repeats N", "whole", "method", (int,)),
+    ]
+    seed: Annotated[
+        int | None,
+        Option(
+            "Repeat i uses the seed N + i. [default: 0]",
+            "--seed N",
+            "whole",
+            "grid",
+            (int,),
+            "seeds",
+        ),
+    ]
+    threads: Annotated[
+        int | None,
+        Option(
+            "CPU threads of each case. [default: all usable cores]",
+            "--threads N",
+            "whole",
+            "grid",
+            (int,),
+        ),
+    ]
+    timeout: Annotated[
+        float | None,
+        Option(
+            "Give up on a case when a trial takes longer.",
+            "--timeout SECONDS",
+            "number",
+            "method",
+            (float, int),
+        ),
+    ]
+    target_accuracy: Annotated[
+        float | None,
+        Option(
+            "Also report the training time until each network first reaches this, as 0.99.",
+            "--target-accuracy FRACTION",
+            "number",
+            "method",
+            (float, int),
+        ),
+    ]
+    cluster: Annotated[
+        str | None, Option("Run on the workers of this Dask scheduler.", "--cluster ADDRESS")
+    ]
+    dry_run: Annotated[bool, Option("List the cases, and run none.", "--dry-run", "switch")]
+    out: Annotated[
+        Folder | None,
+        Option(
+            "The results folder; never overwritten. [default: gpubench-results/DATE-TIME]",
+            "--out DIR",
+            "path",
+        ),
+    ]
+    resume: Annotated[
+        bool,
+        Option("Finish the run in --out: run only the trials that it lacks.", "--resume", "switch"),
+    ]
+    quiet: Annotated[bool, Option("Print no progress.")]
+    command: Annotated[
+        str | None, Option("Stored as the way to repeat the run. [default: this call]")
+    ]
+
+
+_MODELS = Option(
+    "Recipes, or your own as file.py:factory or package.module:factory. [default: svm,rf,bp,cnn]",
+    "--model NAME,..",
+    "names",
+    "grid",
+    (str,),
+)
+"""Python takes it by position, so it is not among the keywords above."""
+
+OPTIONS: Mapping[str, Option] = {"models": _MODELS} | {
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(RunOptions, include_extras=True).items()
+}
+"""By keyword."""
+
+PAPER_OPTIONS = (
+    *("backends", "device", "repeats", "seed", "threads", "timeout", "target_accuracy"),
+    *("out", "resume", "quiet", "command"),
+)
+
+
+def given(
+    caller: str, options: Mapping[str, Any], allowed: Collection[str] = OPTIONS
+) -> dict[str, Any]:
+    """The `options` that have a value. Those that `caller` lacks are refused as Python would."""
+    for name in sorted(options.keys() - set(allowed)):
+        raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}")
+    return {name: options[name] for name in OPTIONS if options.get(name) is not None}
+
+
+def of_part(part: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if OPTIONS[name].part == part}

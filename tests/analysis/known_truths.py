@@ -1,0 +1,116 @@
+"""Simulated models and timings whose true values are known, put through the real intervals."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import optimize, special
+
+from gpubench.analysis import statistics
+
+_ROW_SPREAD, _MODEL_SPREAD = 2.0, 1.0
+"""In logits: how much rows differ in difficulty for every model, and for one model alone."""
+
+
+@dataclass(frozen=True)
+class Models:
+    """Two models. A row's odds of a right answer depend on the row, the model and the seed."""
+
+    seeds: int
+    seed_effect: float = 0.0
+    """The standard deviation of what a seed adds to the logit of every row."""
+    rows: int = 2000
+    accuracies: tuple[float, float] = (0.9, 0.88)
+    """Over endless rows and seeds."""
+    second: str = "independent"
+    """Or `shared`, with the first model's random numbers, or `fixed`, the same on every seed."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    share: float
+    """Of the intervals that hold the true value."""
+    width: float
+    """Their median width, over the width that would do if the scatter were known."""
+
+
+def accuracy_coverage(models, runs):
+    """Of the interval on the first model's accuracy, and of that on its gain over the second."""
+    rng, truth = np.random.default_rng(0), np.ones(models.rows, np.int8)
+    singles, gains = [], []
+    for _ in range(runs):
+        first, second = _predictions(models, rng)
+        singles.append(_bounded(statistics.mean_accuracy(first, truth)))
+        gains.append(statistics.accuracy_gain(first, second, truth))
+    ours, theirs = models.accuracies
+    return {"accuracy": coverage(singles, ours), "gain": coverage(gains, ours - theirs)}
+
+
+def _predictions(models, rng):
+    """For each model a (seeds, rows) array, with 1 for the right answer."""
+    difficulty = rng.normal(0, _ROW_SPREAD, models.rows)
+
+    def draw(seeds):
+        logits = difficulty + rng.normal(0, _MODEL_SPREAD, models.rows)
+        return logits + rng.logistic(size=(seeds, models.rows)), rng.normal(size=(seeds, 1))
+
+    def answers(accuracy, effect, logits, luck):
+        right = _level(accuracy, effect) + logits + effect * luck > 0
+        return np.broadcast_to(right.view(np.int8), (models.seeds, models.rows))
+
+    ours, fixed = draw(models.seeds), models.second == "fixed"
+    theirs = ours if models.second == "shared" else draw(1 if fixed else models.seeds)
+    return (
+        answers(models.accuracies[0], models.seed_effect, *ours),
+        answers(models.accuracies[1], 0 if fixed else models.seed_effect, *theirs),
+    )
+
+
+@cache
+def _level(accuracy, seed_effect):
+    """The mean logit that gives `accuracy`, by Gauss-Hermite quadrature over the random effects."""
+    points, weights = special.roots_hermitenorm(100)
+    effects = points * np.linalg.norm([_ROW_SPREAD, _MODEL_SPREAD, seed_effect])
+    return optimize.brentq(
+        lambda level: np.average(special.expit(level + effects), weights=weights) - accuracy,
+        -50,
+        50,
+    )
+
+
+def _sometimes(rng, size, chance, slowdown):
+    return rng.lognormal(0, 0.02, size) * np.where(rng.random(size) < chance, slowdown, 1)
+
+
+NOISES = {
+    "symmetric": lambda rng, size: rng.lognormal(0, 0.05, size),
+    "skewed": lambda rng, size: 1 + rng.exponential(0.05, size),
+    "stalls": lambda rng, size: _sometimes(rng, size, 0.1, 1 + rng.exponential(0.5, size)),
+    "two speeds": lambda rng, size: _sometimes(rng, size, 0.3, 1.45),
+}
+
+
+def time_coverage(noise, repeats, runs, drift=0.02):
+    """Of the intervals on a time with this noise, and on its ratio to one with symmetric noise."""
+    rng = np.random.default_rng(0)
+    true = np.median(NOISES[noise](rng, 10**6))
+    times, others = (NOISES[kind](rng, (runs, repeats)) for kind in (noise, "symmetric"))
+    drifted = [side * rng.lognormal(0, drift, (runs, 1)) for side in (times, others)]
+    estimates = {
+        "time": map(statistics.median_time, times),
+        "speed-up": map(statistics.paired_ratio, times, others),
+        "ratio": map(statistics.unpaired_ratio, times, others),
+        "ratio with drift": map(statistics.unpaired_ratio, *drifted, [drift] * runs),
+    }
+    return {name: coverage(list(map(_bounded, found)), true) for name, found in estimates.items()}
+
+
+def _bounded(estimate):
+    return estimate.value, *estimate.interval
+
+
+def coverage(estimates, true):
+    """Of (value, low, high) triples."""
+    values, lows, highs = np.transpose(estimates)
+    needed = 2 * np.quantile(abs(values - true), 0.95)
+    return Coverage(np.mean((lows <= true) & (true <= highs)), np.median(highs - lows) / needed)
