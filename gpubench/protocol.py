@@ -15,7 +15,11 @@ Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
 
 @runtime_checkable
 class Estimator(Protocol):
-    """A classifier: host arrays in, host labels out."""
+    """A classifier: host arrays in, host labels out.
+
+    It may also give scores as scikit-learn's do, by `predict_proba` or else `decision_function`:
+    a column for each class in sorted order, or for two classes one decision for the second.
+    """
 
     def fit(self, x: Array, y: Array, /) -> object: ...
 

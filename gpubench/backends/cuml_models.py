@@ -100,10 +100,13 @@ class CumlSVC(_CumlModel):
         if len(self.classes_) == 2 or self.params["break_ties"]:
             return super()._predict_indices(x)
         # The scores are votes plus a confidence below 1/3. Without it, a tie goes to the first
-        # class, as in libsvm. The rows stay on the host, where cuML would copy them back anyway.
-        scores = self.model_.decision_function(np.asarray(x, self._dtype))
-        winners: Array = np.rint(scores).argmax(axis=1)
+        # class, as in libsvm.
+        winners: Array = np.rint(self.decision_function(x)).argmax(axis=1)
         return winners
+
+    def decision_function(self, x: Array) -> Array:
+        # The rows stay on the host: with several classes, cuML would copy them back anyway.
+        return np.asarray(self.model_.decision_function(np.asarray(x, self._dtype)))
 
 
 class CumlForest(_CumlModel):
@@ -159,6 +162,9 @@ class CumlForest(_CumlModel):
         from cuml.ensemble import RandomForestClassifier
 
         return RandomForestClassifier(**arguments)
+
+    def predict_proba(self, x: Array) -> Array:
+        return np.asarray(self.model_.predict_proba(_upload(x, self._dtype)))
 
 
 def _features_per_split(setting: str | float | None, n_features: int) -> int:

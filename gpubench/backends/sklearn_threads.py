@@ -2,12 +2,13 @@
 
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metaestimators import available_if
 from threadpoolctl import ThreadpoolController
 
 from gpubench.protocol import Array
@@ -30,27 +31,40 @@ class Wrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, x: Array) -> Array:
-        return np.asarray(self.estimator.predict(x))
+        return self._answer("predict", x)
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, x: Array) -> Array:
+        return self._answer("predict_proba", x)
+
+    @available_if(lambda self: hasattr(self.estimator, "decision_function"))  # type: ignore[untyped-decorator]
+    def decision_function(self, x: Array) -> Array:
+        return self._answer("decision_function", x)
+
+    def _answer(self, method: str, x: Array) -> Array:
+        """Call one of the three methods above. A subclass decides on which threads."""
+        return np.asarray(getattr(self.estimator, method)(x))
 
 
 class SplitPrediction(Wrapper):
     """libsvm predicts on one core, but without the GIL, so the rows can be shared out."""
 
-    def predict(self, x: Array) -> Array:
+    def _answer(self, method: str, x: Array) -> Array:
         shares = min(self.threads, len(x) // _SVM_ROWS_PER_THREAD)
         if shares <= 1:
-            return super().predict(x)
+            return super()._answer(method, x)
         with ThreadPoolExecutor(shares) as pool:
-            return np.concatenate(list(pool.map(super().predict, np.array_split(x, shares))))
+            answers = pool.map(partial(super()._answer, method), np.array_split(x, shares))
+            return np.concatenate(list(answers))
 
 
 class SerialWhenSmall(Wrapper):
     """For a few rows, handing the trees to threads costs more than walking them."""
 
-    def predict(self, x: Array) -> Array:
+    def _answer(self, method: str, x: Array) -> Array:
         self.estimator.n_jobs = self.threads if len(x) >= _FOREST_ROWS_FOR_THREADS else 1
         try:
-            return super().predict(x)
+            return super()._answer(method, x)
         finally:
             self.estimator.n_jobs = self.threads
 
@@ -63,8 +77,8 @@ class BlasThreads(Wrapper):
             warnings.simplefilter("ignore", ConvergenceWarning)  # It is meant to run every epoch.
             return super().fit(x, y)
 
-    def predict(self, x: Array) -> Array:
+    def _answer(self, method: str, x: Array) -> Array:
         if len(x) == 1:  # Setting the limit would add a fifth to its latency.
-            return super().predict(x)
+            return super()._answer(method, x)
         with _thread_pools().limit(limits=self.threads):
-            return super().predict(x)
+            return super()._answer(method, x)

@@ -35,8 +35,8 @@ class SklearnexSVC(_SklearnexModel):
     def fit(self, x: Array, y: Array) -> Self:
         return super().fit(self._precise_enough(x), y)
 
-    def predict(self, x: Array) -> Array:
-        return super().predict(self._precise_enough(x))
+    def _answer(self, method: str, x: Array) -> Array:
+        return super()._answer(method, self._precise_enough(x))
 
     def _precise_enough(self, x: Array) -> Array:
         return x if self._least_dtype is np.float32 else np.asarray(x, self._least_dtype)

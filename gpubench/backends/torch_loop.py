@@ -18,6 +18,8 @@ from gpubench.protocol import Array, current_observer
 _PREDICT_ROWS = {"cpu": 256, "cuda": 4096, "mps": 4096}
 """On the CPU, a batch whose activations stay in cache is the fastest."""
 
+_FromLogits = Callable[[torch.Tensor], torch.Tensor]
+
 
 class TorchClassifier:
     """Trains `build(n_features, n_classes)`, a new module that maps flat rows to logits.
@@ -60,13 +62,20 @@ class TorchClassifier:
         return self
 
     def predict(self, x: Array) -> Array:
+        labels: Array = self.classes_[self._answer(x, _best_classes)]
+        return labels
+
+    def predict_proba(self, x: Array) -> Array:
+        # In float64, as our networks give them, and on the host, since MPS lacks that type.
+        return self._answer(x, lambda logits: logits.cpu().double().softmax(1))
+
+    def _answer(self, x: Array, from_logits: _FromLogits) -> Array:
         if x.shape[1:] != (self.n_features_in_,):
             raise InputError(f"Expected rows of {self.n_features_in_} features, not {x.shape}.")
         with _threads(self.threads):
             with current_observer().transfer():
                 rows = upload(x, self.device)
-            labels: Array = self.classes_[_classify(self.module_, rows)]
-        return labels
+            return _evaluate(self.module_, rows, from_logits)
 
 
 class _EagerTrainer:
@@ -118,7 +127,7 @@ class _EagerTrainer:
         return float(self._loss(logits, targets)) * len(targets), float(right)
 
     def predict(self, x: Array) -> Array:
-        return _classify(self._module, upload(x, self._device))
+        return _evaluate(self._module, upload(x, self._device), _best_classes)
 
     def _loss(self, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         if self._training.loss == "log_loss":
@@ -140,13 +149,17 @@ def _optimizer(module: nn.Module, training: Training) -> torch.optim.Optimizer:
     return torch.optim.SGD(groups, momentum=training.momentum, nesterov=nesterov, fused=True)
 
 
+def _best_classes(logits: torch.Tensor) -> torch.Tensor:
+    return logits.argmax(1)
+
+
 @torch.no_grad()
-def _classify(module: nn.Module, rows: torch.Tensor) -> Array:
+def _evaluate(module: nn.Module, rows: torch.Tensor, from_logits: _FromLogits) -> Array:
     module.eval()
     size = _PREDICT_ROWS[rows.device.type]
     # A last single row joins the batch before it, since a module may normalise over its batch.
     batches = rows.tensor_split(list(range(size, len(rows) - 1, size)))
-    return torch.cat([module(batch).argmax(1) for batch in batches]).cpu().numpy()
+    return torch.cat([from_logits(module(batch)) for batch in batches]).cpu().numpy()
 
 
 @contextmanager

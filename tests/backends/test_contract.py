@@ -43,6 +43,11 @@ def test_it_learns_from_read_only_host_arrays_and_answers_in_the_same_labels(nam
 
     assert isinstance(labels, np.ndarray)
     assert np.mean(labels == data.y_test) > 0.7
+    scores = (getattr(model, "predict_proba", None) or model.decision_function)(data.x_test)
+    # Not all: libsvm's labels break a tied vote otherwise than its scores do.
+    assert np.mean(np.unique(data.y_train)[scores.argmax(axis=1)] == labels) > 0.97
+    if hasattr(model, "predict_proba"):
+        assert scores.sum(axis=1) == pytest.approx(1, abs=1e-5)
     assert model.predict(data.x_test[:1]) == labels[:1]
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(data.x_test), labels)
     details = backend.inspect(family, model)

@@ -31,7 +31,7 @@ class StandInSVC:
     def fit(self, x, y):
         assert (y.dtype, y.min()) == (np.int32, 0)
         self.dtype = x.dtype
-        model = OneVsOneClassifier(self.svc).fit(x, y)
+        model = (OneVsOneClassifier(self.svc) if y.max() > 1 else self.svc).fit(x, y)
         self.predict, self.decision_function = model.predict, model.decision_function
         return self
 
@@ -108,6 +108,17 @@ def test_svc_breaks_ties_by_confidence_when_asked(runtime):
     assert np.any(expected != SVC(**params).fit(x, y).predict(unseen))
     model = make("svm", **params, break_ties=True)
     assert np.array_equal(model.fit(x, y).predict(unseen), expected)
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_scores_are_shaped_and_signed_as_scikit_learns(runtime, n_classes):
+    x, y, unseen = table(n_classes)
+    params = {"C": 10.0, "gamma": 0.02, "tol": 1e-6}
+    expected = SVC(**params).fit(x, y).decision_function(unseen)
+    decisions = make("svm", **params).fit(x, y).decision_function(unseen)
+    assert decisions == pytest.approx(expected, abs=1e-4)
+    expected = RandomForestClassifier(5, random_state=7).fit(x, y).predict_proba(unseen)
+    assert make("rf", n_estimators=5).fit(x, y).predict_proba(unseen) == pytest.approx(expected)
 
 
 def test_svc_is_always_one_against_one(runtime):
