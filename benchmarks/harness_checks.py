@@ -20,7 +20,7 @@ from gpubench.execute import session, site
 from gpubench.families.base import Recipe
 from gpubench.families.own import OWN_MODELS
 from gpubench.plan import spec
-from gpubench.plan.models import Model
+from gpubench.plan.models import ChosenModel
 from gpubench.protocol import current_observer
 from gpubench.results import store
 
@@ -61,7 +61,7 @@ class Scripted(Backend):
 
 def run(backend, cases=1, repeats=1, after_trial=lambda: None):
     """The trials, and the seconds from the first worker's start to the last line on the disk."""
-    models = [Model(Recipe(f"m{n}", OWN_MODELS, {}), backend) for n in range(cases)]
+    models = [ChosenModel(Recipe(f"m{n}", OWN_MODELS, {}), backend) for n in range(cases)]
     asked = spec.read({"models": models, "data": DATA, "device": "cpu", "repeats": repeats})
 
     class Watched(site.ThisMachine):

@@ -22,7 +22,7 @@ Version = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Card:
+class CardFacts:
     name: str
     memory_bytes: int | None
     """None where the card shares the host's memory."""
@@ -34,11 +34,11 @@ class Driver:
     version: str
     cuda: Version
     """The newest CUDA that it runs."""
-    cards: tuple[Card, ...]
+    cards: tuple[CardFacts, ...]
 
 
 @dataclass(frozen=True)
-class Host:
+class HostFacts:
     """What the operating system shows, with or without a driver."""
 
     card_on_bus: bool | None
@@ -58,7 +58,7 @@ class TorchBuild:
 
 @dataclass(frozen=True)
 class Survey:
-    host: Host
+    host: HostFacts
     driver: Driver | None = None
     driver_error: str | None = None
     """What an installed driver said when it would not start."""
@@ -79,7 +79,7 @@ class Toolchain:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Obstacle:
     cause: str
     fix: str
 
@@ -103,10 +103,10 @@ def survey() -> Survey:
     return Survey(host, driver, None, os.environ.get("CUDA_VISIBLE_DEVICES"), torch)
 
 
-def cuda_problem(facts: Survey) -> Problem | None:
+def cuda_problem(facts: Survey) -> Obstacle | None:
     """The first thing that stands between this machine and CUDA, if any does."""
     if facts.driver_error:
-        return Problem(
+        return Obstacle(
             f"the NVIDIA driver does not start ({facts.driver_error})",
             "restart the container" if facts.host.in_container else "reboot, or reinstall it",
         )
@@ -117,20 +117,20 @@ def cuda_problem(facts: Survey) -> Problem | None:
     return _torch_problem(facts.torch, facts.driver, facts.visible_devices)
 
 
-def kernel_problem(tools: Toolchain) -> Problem | None:
+def kernel_problem(tools: Toolchain) -> Obstacle | None:
     """The first thing that keeps our Triton kernels off a working card, if any does."""
     if tools.capability < _OLDEST_FOR_KERNELS:
-        return Problem(
+        return Obstacle(
             f"our kernels need compute capability {dotted(_OLDEST_FOR_KERNELS)} (Ampere), "
             f"and this card has {dotted(tools.capability)}",
             "use the cuml and torch back ends on it",
         )
     if not tools.triton:
-        return Problem("Triton is not installed", "it comes with torch's CUDA build for Linux")
+        return Obstacle("Triton is not installed", "it comes with torch's CUDA build for Linux")
     if tools.interpreting:
-        return Problem("TRITON_INTERPRET would run the kernels on the CPU", "unset it")
+        return Obstacle("TRITON_INTERPRET would run the kernels on the CPU", "unset it")
     if not (tools.c_compiler and tools.python_headers):
-        return Problem(
+        return Obstacle(
             "Triton needs a C compiler and Python's headers",
             "install them, such as with `apt install gcc python3-dev`",
         )
@@ -141,59 +141,59 @@ def dotted(version: Version) -> str:
     return f"{version[0]}.{version[1]}"
 
 
-def _without_driver(host: Host) -> Problem:
+def _without_driver(host: HostFacts) -> Obstacle:
     if host.in_container and host.kernel_module:
-        return Problem(
+        return Obstacle(
             "this container was started without the GPU",
             "add `--gpus all` to `docker run` (the host needs the NVIDIA Container Toolkit)",
         )
     if host.card_on_bus:
         where = " on the host, then use `docker run --gpus all`" if host.in_container else ""
-        return Problem("the NVIDIA card has no driver", f"install one from {_DRIVERS}{where}")
+        return Obstacle("the NVIDIA card has no driver", f"install one from {_DRIVERS}{where}")
     if host.card_on_bus is None and not host.in_container:
-        return Problem(
+        return Obstacle(
             "no NVIDIA driver is installed",
             f"if there is an NVIDIA card, install one from {_DRIVERS}",
         )
     return _without_card(host)
 
 
-def _without_card(host: Host) -> Problem:
+def _without_card(host: HostFacts) -> Obstacle:
     # Docker Desktop's virtual machine hides the card from a container that did not ask for it.
     hint = "if the host has one, add `--gpus all` to `docker run`"
-    return Problem("no NVIDIA card was found", hint if host.in_container else "CUDA needs one")
+    return Obstacle("no NVIDIA card was found", hint if host.in_container else "CUDA needs one")
 
 
-def _torch_problem(torch: TorchBuild, driver: Driver, visible: str | None) -> Problem | None:
+def _torch_problem(torch: TorchBuild, driver: Driver, visible: str | None) -> Obstacle | None:
     card = max(driver.cards, key=lambda card: card.capability)
     choose = "install a build for it from https://pytorch.org/get-started"
     if torch.cuda is None:
-        return Problem(f"torch {torch.version} is a CPU-only build, beside {card.name}", choose)
+        return Obstacle(f"torch {torch.version} is a CPU-only build, beside {card.name}", choose)
     if torch.finds_gpu:
         if card.capability < torch.oldest_capability:
-            return Problem(f"{card.name} is too old for torch {torch.version}", choose)
+            return Obstacle(f"{card.name} is too old for torch {torch.version}", choose)
         return None
     # Within a major version of CUDA, an older driver runs a newer build.
     if driver.cuda[0] < torch.cuda[0]:
-        return Problem(
+        return Obstacle(
             f"driver {driver.version} is too old: it runs CUDA {dotted(driver.cuda)}, "
             f"and torch {torch.version} needs {torch.cuda[0]}",
             f"update it from {_DRIVERS}, or {choose}",
         )
     if visible is not None:
-        return Problem("CUDA_VISIBLE_DEVICES hides every card", "unset it")
-    return Problem(
+        return Obstacle("CUDA_VISIBLE_DEVICES hides every card", "unset it")
+    return Obstacle(
         f"torch {torch.version} cannot start CUDA on {card.name}",
         '`python -c "import torch; torch.cuda.init()"` shows why',
     )
 
 
-def read_host(root: Path) -> Host:
+def read_host(root: Path) -> HostFacts:
     """What the file system under `root` says about the hardware."""
     if sys.platform == "darwin":
-        return Host(card_on_bus=False)
+        return HostFacts(card_on_bus=False)
     bus = root / "sys/bus/pci/devices"
-    return Host(
+    return HostFacts(
         card_on_bus=any(map(_is_nvidia_card, bus.iterdir())) if bus.is_dir() else None,
         in_container=(root / ".dockerenv").exists() or (root / "run/.containerenv").exists(),
         kernel_module=(root / "sys/module/nvidia").exists(),
@@ -236,7 +236,7 @@ def _read_driver() -> Driver:
         pynvml.nvmlShutdown()
 
 
-def _read_cards() -> list[Card]:
+def _read_cards() -> list[CardFacts]:
     """NVML also counts cards that are broken, or that a batch system gave to another job."""
     import pynvml
 
@@ -251,7 +251,7 @@ def _read_cards() -> list[Card]:
     return cards
 
 
-def _read_card(index: int) -> Card:
+def _read_card(index: int) -> CardFacts:
     import pynvml
 
     handle = pynvml.nvmlDeviceGetHandleByIndex(index)
@@ -260,7 +260,7 @@ def _read_card(index: int) -> Card:
     except (pynvml.NVMLError_NotSupported, pynvml.NVMLError_NoPermission):
         memory = None  # unified memory, or one slice of a partitioned card
     capability = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
-    return Card(pynvml.nvmlDeviceGetName(handle), memory, capability)
+    return CardFacts(pynvml.nvmlDeviceGetName(handle), memory, capability)
 
 
 def _read_torch() -> TorchBuild:

@@ -16,7 +16,7 @@ from gpubench.errors import UnavailableError
 from gpubench.execute import environment
 from gpubench.families import registry as families
 from gpubench.families.base import ParityRule
-from gpubench.report.findings import Finding
+from gpubench.report.terminal.findings import Finding
 
 _TRAIN_ROWS, _TEST_ROWS = 1000, 2000
 _MAX_LOSS = 0.03

@@ -7,11 +7,11 @@ import pynvml
 import pytest
 
 from gpubench import devices, diagnosis
-from gpubench.diagnosis import Card, Driver, Host, Survey, Toolchain, TorchBuild
+from gpubench.diagnosis import CardFacts, Driver, HostFacts, Survey, Toolchain, TorchBuild
 from gpubench.errors import InputError, UnavailableError
 
-DESKTOP = Host(card_on_bus=True, kernel_module=True)
-DRIVER = Driver("580.65", (13, 0), (Card("NVIDIA A10", 24 << 30, (8, 6)),))
+DESKTOP = HostFacts(card_on_bus=True, kernel_module=True)
+DRIVER = Driver("580.65", (13, 0), (CardFacts("NVIDIA A10", 24 << 30, (8, 6)),))
 TORCH = TorchBuild("2.14.1", (13, 0), finds_gpu=True, oldest_capability=(7, 5))
 BLIND_TORCH = replace(TORCH, finds_gpu=False)
 WORKING = Survey(DESKTOP, DRIVER, torch=TORCH)
@@ -21,12 +21,12 @@ TOOLS = Toolchain((8, 0), triton=True, c_compiler=True, python_headers=True, int
 @pytest.mark.parametrize(
     ("facts", "cause", "fix"),
     [
-        (Survey(Host(False)), "no NVIDIA card", "needs one"),
-        (Survey(Host(False, in_container=True)), "no NVIDIA card", "--gpus all"),
+        (Survey(HostFacts(False)), "no NVIDIA card", "needs one"),
+        (Survey(HostFacts(False, in_container=True)), "no NVIDIA card", "--gpus all"),
         (Survey(DESKTOP, replace(DRIVER, cards=())), "no NVIDIA card", "needs one"),
-        (Survey(Host(True)), "has no driver", "nvidia.com/drivers"),
-        (Survey(Host(True, in_container=True)), "has no driver", "on the host"),
-        (Survey(Host(None)), "no NVIDIA driver", "if there is an NVIDIA card"),
+        (Survey(HostFacts(True)), "has no driver", "nvidia.com/drivers"),
+        (Survey(HostFacts(True, in_container=True)), "has no driver", "on the host"),
+        (Survey(HostFacts(None)), "no NVIDIA driver", "if there is an NVIDIA card"),
         (Survey(replace(DESKTOP, in_container=True)), "started without the GPU", "--gpus all"),
         (Survey(DESKTOP, driver_error="version mismatch"), "version mismatch", "reboot"),
         (
@@ -36,7 +36,9 @@ TOOLS = Toolchain((8, 0), triton=True, c_compiler=True, python_headers=True, int
         ),
         (replace(WORKING, torch=TorchBuild("2.14.1+cpu", None, False)), "CPU-only", "pytorch.org"),
         (
-            replace(WORKING, driver=replace(DRIVER, cards=(Card("GTX 1080", 8 << 30, (6, 1)),))),
+            replace(
+                WORKING, driver=replace(DRIVER, cards=(CardFacts("GTX 1080", 8 << 30, (6, 1)),))
+            ),
             "GTX 1080 is too old",
             "pytorch.org",
         ),
@@ -52,7 +54,7 @@ def test_each_cause_is_told_apart_with_its_fix(facts, cause, fix):
 
 @pytest.mark.parametrize(
     "facts",
-    [WORKING, replace(WORKING, visible_devices="1"), replace(WORKING, host=Host(False, True))],
+    [WORKING, replace(WORKING, visible_devices="1"), replace(WORKING, host=HostFacts(False, True))],
 )
 def test_a_working_machine_has_no_problem_whatever_its_bus_shows(facts):
     assert diagnosis.cuda_problem(facts) is None
@@ -79,13 +81,13 @@ def test_kernels_say_what_they_lack(change, words):
     [("0x10de", "0x030200", True), ("0x10de", "0x040300", False), ("0x8086", "0x030000", False)],
 )
 def test_only_nvidias_display_controllers_count_as_cards(tmp_path, vendor, kind, found):
-    assert diagnosis.read_host(tmp_path) == Host(card_on_bus=None)
+    assert diagnosis.read_host(tmp_path) == HostFacts(card_on_bus=None)
     slot = tmp_path / "sys/bus/pci/devices/slot"
     slot.mkdir(parents=True)
     (slot / "vendor").write_text(f"{vendor}\n")
     (slot / "class").write_text(f"{kind}\n")
     (tmp_path / ".dockerenv").touch()
-    assert diagnosis.read_host(tmp_path) == Host(found, in_container=True)
+    assert diagnosis.read_host(tmp_path) == HostFacts(found, in_container=True)
 
 
 @pytest.fixture
@@ -110,7 +112,7 @@ def nvml(monkeypatch):
 
 def test_the_survey_reads_the_driver_through_nvml(nvml):
     facts = diagnosis.survey.__wrapped__()
-    assert facts.driver == Driver("550.54", (12, 4), (Card("GB10", None, (12, 1)),))
+    assert facts.driver == Driver("550.54", (12, 4), (CardFacts("GB10", None, (12, 1)),))
     assert facts.torch.version == sys.modules["torch"].__version__
 
 
@@ -138,7 +140,7 @@ def test_headers_are_sought_where_python_is_and_not_where_it_was_built(monkeypat
 
 
 def test_an_absent_device_is_refused_with_the_cause(monkeypatch):
-    monkeypatch.setattr(diagnosis, "survey", lambda: Survey(Host(True)))
+    monkeypatch.setattr(diagnosis, "survey", lambda: Survey(HostFacts(True)))
     with pytest.raises(UnavailableError, match="has no driver"):
         devices.require("cuda")
     with pytest.raises(InputError, match="Did you mean 'cuda'"):

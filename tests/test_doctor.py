@@ -4,11 +4,11 @@ from typer.testing import CliRunner
 from gpubench import devices, diagnosis, doctor
 from gpubench.analysis.summary import summarize
 from gpubench.cli import app
-from gpubench.diagnosis import Card, Driver, Host, Survey, TorchBuild
+from gpubench.diagnosis import CardFacts, Driver, HostFacts, Survey, TorchBuild
 from gpubench.results.schema import Trial
 from tests.analysis.synthetic import case, record, trials, wrong_on
 
-T4 = Driver("580.65", (13, 0), (Card("Tesla T4", 16 << 30, (7, 5)),))
+T4 = Driver("580.65", (13, 0), (CardFacts("Tesla T4", 16 << 30, (7, 5)),))
 
 
 def run(*arguments):
@@ -17,7 +17,7 @@ def run(*arguments):
 
 
 def test_a_container_without_its_gpu_is_told_the_flag(monkeypatch):
-    monkeypatch.setattr(diagnosis, "survey", lambda: Survey(Host(True, True, True)))
+    monkeypatch.setattr(diagnosis, "survey", lambda: Survey(HostFacts(True, True, True)))
     status, text = run()
     assert status == 0
     assert "cuda no this container was started without the GPU; add `--gpus all`" in text
@@ -26,7 +26,7 @@ def test_a_container_without_its_gpu_is_told_the_flag(monkeypatch):
 
 
 def test_a_card_is_listed_with_what_cannot_use_it(monkeypatch):
-    facts = Survey(Host(True), T4, torch=TorchBuild("2.14.1", (13, 0), finds_gpu=True))
+    facts = Survey(HostFacts(True), T4, torch=TorchBuild("2.14.1", (13, 0), finds_gpu=True))
     monkeypatch.setattr(diagnosis, "survey", lambda: facts)
     monkeypatch.setattr(diagnosis, "read_toolchain", lambda: diagnosis._read_toolchain((7, 5)))
     monkeypatch.setattr("gpubench.backends.cuml.version", lambda name: "24.10.0")

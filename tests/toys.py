@@ -16,7 +16,7 @@ from gpubench.errors import UnavailableError
 from gpubench.families.base import Recipe
 from gpubench.families.own import OWN_MODELS
 from gpubench.plan.jobs import Job
-from gpubench.plan.models import Model
+from gpubench.plan.models import ChosenModel
 from gpubench.results.schema import Case
 
 ROWS = 1000
@@ -58,7 +58,7 @@ class Toy(Backend):
 
 
 def own_model(name, backend, **params):
-    return Model(Recipe(name, OWN_MODELS, params), backend)
+    return ChosenModel(Recipe(name, OWN_MODELS, params), backend)
 
 
 def job(backend, model="toy", n_train=ROWS, **fields):

@@ -14,13 +14,13 @@ from gpubench.errors import InputError
 from gpubench.families.registry import catalogue
 from gpubench.results.schema import Record
 
-Verdict = Literal[
+ChangeVerdict = Literal[
     "less accurate", "fails", "vanished", "slower",
     "too few", "undecided", "faster", "same", "new", "not run",
 ]  # fmt: skip
 """A case gets the first that applies."""
 
-REGRESSIONS: tuple[Verdict, ...] = ("less accurate", "fails", "vanished", "slower")
+REGRESSIONS: tuple[ChangeVerdict, ...] = ("less accurate", "fails", "vanished", "slower")
 
 _MACHINE = ("cpu", "cores", "gpus", "os")
 
@@ -31,7 +31,7 @@ class Change:
     """Names the case: `new`, or `old` for a case that only the old run has."""
     old: Row | None
     new: Row | None
-    verdict: Verdict
+    verdict: ChangeVerdict
     findings: Sequence[str] = ()
     """The evidence for any verdict that needs the reader's attention."""
     fit: TimeChange | None = None
@@ -155,7 +155,9 @@ def _lost_parity(old: Row | None, new: Row) -> list[str]:
 def _measured_change(old: Row, new: Row, run: Record, limits: Limits, n_cases: int) -> Change:
     before, after = timings(old), timings(new)
     fit, predict = (judge_times(before[step], after[step], limits, n_cases) for step in before)
-    found: list[tuple[Verdict, str]] = [("fails", finding) for finding in _lost_parity(old, new)]
+    found: list[tuple[ChangeVerdict, str]] = [
+        ("fails", finding) for finding in _lost_parity(old, new)
+    ]
     if min(len(old.trials), len(new.trials)) < MIN_REPEATS:
         found.append(("too few", ""))
     else:
@@ -169,7 +171,7 @@ def _measured_change(old: Row, new: Row, run: Record, limits: Limits, n_cases: i
             (predict.verdict, f"predict takes {_longer(predict)}"),
         ]
     findings = [finding for verdict, finding in found if verdict in (*REGRESSIONS, "undecided")]
-    verdict = min((verdict for verdict, _ in found), key=get_args(Verdict).index)
+    verdict = min((verdict for verdict, _ in found), key=get_args(ChangeVerdict).index)
     return Change(new, old, new, verdict, findings, fit, predict)
 
 

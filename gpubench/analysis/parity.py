@@ -13,7 +13,7 @@ from gpubench.families import registry as families
 from gpubench.families.base import ParityRule
 from gpubench.protocol import Array
 
-Verdict = Literal["reference", "pass", "fail", "unchecked"]
+ParityVerdict = Literal["reference", "pass", "fail", "unchecked"]
 
 ROWS_PER_DISAGREEMENT = 1000
 MAX_LOSS = 0.005
@@ -23,7 +23,7 @@ SEED_LUCK = 0.5
 
 @dataclass(frozen=True)
 class Parity:
-    verdict: Verdict
+    verdict: ParityVerdict
     reference: str
     """The case that it was checked against, as `sklearn/cpu`."""
     evidence: str
@@ -43,7 +43,7 @@ def judge(case: Measures, other: Measures) -> Parity:
 
 def judge_agreement(
     predictions: Sequence[Array], reference: Sequence[Array]
-) -> tuple[Verdict, str]:
+) -> tuple[ParityVerdict, str]:
     """Where the problem has one solution, the predictions themselves must agree."""
     n_rows = len(reference[0])
     differing = max(
@@ -56,7 +56,7 @@ def judge_agreement(
 
 def judge_accuracy(
     predictions: Sequence[Array], reference: Sequence[Array], truth: Array, averaged: bool = False
-) -> tuple[Verdict, str]:
+) -> tuple[ParityVerdict, str]:
     """For models that depend on their seed: a loss above `MAX_LOSS` must be ruled out.
 
     An `averaged` model, a forest, has evened out the luck of its seed over its members.
@@ -64,13 +64,13 @@ def judge_accuracy(
     if all(map(np.array_equal, predictions, reference)):
         return "pass", "the predictions are identical"
     one_seed = min(len(predictions), len(reference)) == 1
-    judged: list[tuple[Verdict, str]] = []
+    judged: list[tuple[ParityVerdict, str]] = []
     for name, balanced in (("accuracy", False), ("balanced accuracy", True)):
         gain, low, high = accuracy_gain(predictions, reference, truth, balanced)
         if one_seed and not averaged:
             luck = _luck(predictions[0], reference[0], truth, balanced)
             high = min(gain + math.hypot(high - gain, luck), 1.0)
-        verdict: Verdict = (
+        verdict: ParityVerdict = (
             "fail" if high < -MAX_LOSS else "unchecked" if low < -MAX_LOSS else "pass"
         )
         evidence = f"{name} {gain_in_points(gain, low, high)}"

@@ -16,11 +16,11 @@ from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError, StorageError
 from gpubench.execute import session, site
 from gpubench.plan.spec import RunSpec
-from gpubench.report.benchmark_json import write_benchmark_json
 from gpubench.report.data_notes import data_notes, planned_sizes
+from gpubench.report.exports.benchmark_json import write_benchmark_json
 from gpubench.report.merge import json_rows, merge
-from gpubench.report.study_terminal import print_run
-from gpubench.report.terminal import print_line
+from gpubench.report.terminal.printing import print_line
+from gpubench.report.terminal.study import print_run
 from gpubench.results import store
 from gpubench.results.schema import Record, RunInfo, Trial
 

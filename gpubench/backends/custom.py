@@ -19,7 +19,7 @@ from gpubench.backends.custom_kinds import (
     signature_of,
     unfitted_copy,
 )
-from gpubench.backends.custom_sources import InFile, Source
+from gpubench.backends.custom_sources import InFile, ModelSource
 from gpubench.engines.neural.settings import Training
 from gpubench.errors import InputError, unknown
 from gpubench.families import registry as families
@@ -37,7 +37,7 @@ _ANY_SHAPE = DataShape(0, 0, None)
 
 class CustomBackend(Backend):
     def __init__(
-        self, source: Source, shape: DataShape = _ANY_SHAPE, classes: Sequence[Any] = ()
+        self, source: ModelSource, shape: DataShape = _ANY_SHAPE, classes: Sequence[Any] = ()
     ) -> None:
         self.name = FAMILY
         self.devices = {FAMILY: devices.DEVICES}
@@ -117,7 +117,7 @@ class CustomBackend(Backend):
         return trainable(model, Training(**{**MODULE_TRAINING, **changes}), self.shape, spec)
 
 
-def _recorded(source: Source, target: Any, built: Any) -> dict[str, Any]:
+def _recorded(source: ModelSource, target: Any, built: Any) -> dict[str, Any]:
     """Enough for `--resume` to notice another model under the same name."""
     recorded = {}
     if is_module(built):

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any, Protocol
 
 
-class Source(Protocol):
+class ModelSource(Protocol):
     def load(self) -> Any:
         """The factory, or the model itself."""
 

@@ -39,7 +39,7 @@ def compare(
     from rich.console import Console
 
     from gpubench.analysis import compare, gate
-    from gpubench.report.comparison import comparison_markdown, print_comparison
+    from gpubench.report.terminal.comparison import comparison_markdown, print_comparison
     from gpubench.results import store
 
     known_drift = None if drift is None else _fraction("--drift", drift)

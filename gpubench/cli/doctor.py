@@ -17,7 +17,7 @@ def doctor(
     from rich.console import Console
 
     from gpubench import doctor
-    from gpubench.report.findings import print_findings
+    from gpubench.report.terminal.findings import print_findings
 
     console = Console()
     print_findings(console, "Machine", doctor.machine())

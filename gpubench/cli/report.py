@@ -47,7 +47,8 @@ def report(
     """Show stored results again, and write them up as one HTML page."""
     from rich.console import Console
 
-    from gpubench.report import files, merge, mistakes, study_terminal, terminal
+    from gpubench.report import files, merge, mistakes
+    from gpubench.report.terminal import printing, study
     from gpubench.results import store
 
     runs = merge.merge([store.read(folder) for folder in folders], thumbnails)
@@ -60,15 +61,15 @@ def report(
         for run in runs:
             if run.tag:
                 console.print()
-                terminal.print_line(console, f"== {run.tag} ==", "bold")
-            study_terminal.print_run(run, console)
+                printing.print_line(console, f"== {run.tag} ==", "bold")
+            study.print_run(run, console)
 
     messages = Console(stderr=True, soft_wrap=True)
     for notice in filter(None, (mistakes.notice(run.record, thumbnails) for run in runs)):
-        terminal.print_line(messages, notice)
+        printing.print_line(messages, notice)
     if export:
         count = files.export(runs, export)
-        terminal.print_line(messages, f"Exported {count:,} files to {export}")
+        printing.print_line(messages, f"Exported {count:,} files to {export}")
     page = out or (folders[0] / store.REPORT_FILE if len(runs) == 1 else Path("merged-report.html"))
     files.write_page(runs, page)
-    terminal.print_line(messages, f"The report is {page}")
+    printing.print_line(messages, f"The report is {page}")

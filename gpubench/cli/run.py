@@ -13,7 +13,7 @@ def run(as_json: Json = False, **options: Any) -> None:
     from rich.console import Console
 
     from gpubench import api
-    from gpubench.report.listing import print_cases
+    from gpubench.report.terminal.listing import print_cases
 
     results = api.run(**options)
     if options.get("dry_run") and not as_json:

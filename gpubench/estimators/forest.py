@@ -12,7 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from gpubench.engines.forest import cpu, traversal
-from gpubench.engines.forest.model import CRITERIA, Problem, Rules
+from gpubench.engines.forest.model import CRITERIA, ForestProblem, Rules
 from gpubench.errors import InputError
 from gpubench.estimators.base import Classifier, Rows, in_batches, shared_constraints
 from gpubench.protocol import Array, current_observer
@@ -83,7 +83,7 @@ class RandomForestClassifier(Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         rows, labels = self._training_set(X, y)
         weights = self._weights(labels, sample_weight)
-        problem = Problem(
+        problem = ForestProblem(
             labels,
             len(self.classes_),
             weights / weights.max() if np.ptp(weights) else None,
@@ -156,9 +156,9 @@ class RandomForestClassifier(Classifier):
 
     def _class_shares(self, rows: Rows) -> Array:
         if self._predict_device == "cuda":
-            from gpubench.engines.forest.cuda.traversal import Predictor
+            from gpubench.engines.forest.cuda.traversal import CudaForestPredictor
 
-            return self._predictor(Predictor).class_shares(rows, current_observer())
+            return self._predictor(CudaForestPredictor).class_shares(rows, current_observer())
         return traversal.class_shares(self._forest, rows, self._threads)
 
     def _winners(self, rows: Rows) -> Array:

@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.class_weight import compute_class_weight
 
 from gpubench.engines.svm import cpu
-from gpubench.engines.svm.model import KERNELS, Kernel, Problem
+from gpubench.engines.svm.model import KERNELS, Kernel, SvmProblem
 from gpubench.engines.svm.prediction import count_votes
 from gpubench.engines.threads import Team
 from gpubench.errors import InputError
@@ -87,7 +87,7 @@ class SVC(Classifier):
         if len(self.classes_) > MAX_CLASSES:
             count = len(self.classes_)
             raise InputError(f"y holds {count} classes; the SVM takes at most {MAX_CLASSES}.")
-        problem = Problem(
+        problem = SvmProblem(
             labels,
             len(self.classes_),
             self._costs(labels, sample_weight),
@@ -160,9 +160,9 @@ class SVC(Classifier):
         if self._predict_device == "cuda":
             from gpubench.engines.svm.cuda import engine
 
-            return self._predictor(engine.Predictor).decisions(rows, current_observer())
+            return self._predictor(engine.CudaSvmPredictor).decisions(rows, current_observer())
         with Team(self._threads) as team:
-            return self._predictor(cpu.Predictor).decisions(rows, team)
+            return self._predictor(cpu.SvmPredictor).decisions(rows, team)
 
     def _votes(self, decisions: Array) -> Array:
         return count_votes(decisions, len(self.classes_), first_wins_ties=False)[0]

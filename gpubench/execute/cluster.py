@@ -24,7 +24,7 @@ from gpubench import __version__, devices
 from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError
 from gpubench.execute import environment
-from gpubench.execute.nodes import Node, devices_of, free_node
+from gpubench.execute.nodes import ClusterNode, devices_of, free_node
 from gpubench.execute.runner import Listener, run_group, skipped
 from gpubench.plan.jobs import Group, Method
 from gpubench.results.schema import Trial
@@ -39,7 +39,7 @@ _POLL_SECONDS = 0.2
 @dataclass(frozen=True)
 class _Running:
     number: int
-    node: Node
+    node: ClusterNode
     future: Any
 
 
@@ -62,7 +62,7 @@ def connect(address: str) -> Iterator["Cluster"]:
 class Cluster:
     def __init__(self, client: Any) -> None:
         self._client = client
-        self._nodes: dict[str, Node] = {}
+        self._nodes: dict[str, ClusterNode] = {}
         self._data: dict[str, Any] = {}
         """By worker, its copy of the data."""
         self._paused_since: dict[str, float] = {}
@@ -126,7 +126,7 @@ class Cluster:
 
     def _next(
         self, groups: Sequence[Group], waiting: Sequence[int], running: Sequence[_Running]
-    ) -> tuple[int, Node] | None:
+    ) -> tuple[int, ClusterNode] | None:
         busy = [(attempt.node, groups[attempt.number]) for attempt in running]
         # Of two workers on one machine, use the one that has the data already.
         nodes = sorted(self._nodes.values(), key=lambda node: node.address not in self._data)
@@ -137,7 +137,7 @@ class Cluster:
                 return number, node
         return None
 
-    def _submit(self, node: Node, function: Callable[..., Any], data: Dataset | None) -> Any:
+    def _submit(self, node: ClusterNode, function: Callable[..., Any], data: Dataset | None) -> Any:
         """The data is sent once, and then stays on the worker."""
         arguments = [] if data is None else [self._copy(data, node)]
         # As bytes, which the scheduler passes on without needing gpubench or a user's library.
@@ -151,7 +151,7 @@ class Cluster:
             workers=[node.address],
         )
 
-    def _copy(self, data: Dataset, node: Node) -> Any:
+    def _copy(self, data: Dataset, node: ClusterNode) -> Any:
         if node.address not in self._data:
             try:
                 self._data[node.address] = self._client.scatter(
@@ -161,7 +161,7 @@ class Cluster:
                 raise ConnectionError(f"{node.address} did not take the data") from error
         return self._data[node.address]
 
-    def _refresh(self) -> dict[str, Node]:
+    def _refresh(self) -> dict[str, ClusterNode]:
         """Forget the workers that have gone, and survey those that have joined."""
         try:
             present = set(self._client.nthreads())
@@ -174,7 +174,7 @@ class Cluster:
         if new := sorted(present - self._nodes.keys()):
             surveys = self._client.run(_survey, __version__, workers=new, on_error="return")
             for address, survey in sorted(surveys.items()):
-                if isinstance(survey, Node):
+                if isinstance(survey, ClusterNode):
                     self._nodes[address] = replace(survey, address=address)
                 elif not isinstance(survey, OSError):  # It has just gone.
                     raise InputError(
@@ -224,11 +224,11 @@ def _failed(group: Group, reason: str) -> list[Trial]:
     ]
 
 
-def _survey(version: str) -> Node:
+def _survey(version: str) -> ClusterNode:
     if version != __version__:
         raise InputError(f"it has {__version__}")
     machine = environment.of_run([])
-    return Node(
+    return ClusterNode(
         address="",
         machine=machine["machine"],
         cores=machine["cores"],

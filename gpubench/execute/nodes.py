@@ -7,7 +7,7 @@ from gpubench.plan.jobs import Group
 
 
 @dataclass(frozen=True)
-class Node:
+class ClusterNode:
     """A worker of the cluster."""
 
     address: str
@@ -22,19 +22,19 @@ def devices_of(group: Group) -> set[str]:
     return {task.job.case.device for task in group if not task.job.skip}
 
 
-def can_run(node: Node, group: Group) -> bool:
+def can_run(node: ClusterNode, group: Group) -> bool:
     return devices_of(group) <= set(node.devices)
 
 
 def free_node(
-    group: Group, nodes: Iterable[Node], running: Collection[tuple[Node, Group]]
-) -> Node | None:
+    group: Group, nodes: Iterable[ClusterNode], running: Collection[tuple[ClusterNode, Group]]
+) -> ClusterNode | None:
     """The first of `nodes` that can start `group` now.
 
     A group with a CPU case has its machine to itself. Others need only their GPU.
     """
 
-    def clashes(node: Node, other: Node, its_group: Group) -> bool:
+    def clashes(node: ClusterNode, other: ClusterNode, its_group: Group) -> bool:
         on_gpus_alone = devices_of(group) == devices_of(its_group) == {"cuda"}
         return node.machine == other.machine and (node.gpu == other.gpu or not on_gpus_alone)
 

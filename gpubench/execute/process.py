@@ -48,7 +48,7 @@ class Fault(Exception):
 
 if sys.platform == "win32":
 
-    class _Family:
+    class _ProcessGroup:
         """A worker and what it starts, out of the reach of Ctrl-C, which is the parent's."""
 
         def __init__(self, inherited: int | str) -> None:
@@ -67,7 +67,7 @@ if sys.platform == "win32":
 
 else:
 
-    class _Family:
+    class _ProcessGroup:
         """A worker and what it starts, as a process group, which also keeps Ctrl-C from them.
 
         The group's leader kills it when the parent's end of a pipe closes. That needs no GIL and
@@ -117,14 +117,14 @@ class Worker:
     def __init__(self, job: Job, source: Staged, method: Method) -> None:
         pickled_job = cloudpickle.dumps(job)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._family = _Family(source.file)
+        self._group = _ProcessGroup(source.file)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "gpubench.execute.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             env=_environment(job.case.threads),
-            **self._family.options,
+            **self._group.options,
         )
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
@@ -166,7 +166,7 @@ class Worker:
         """End the worker and whatever it started. It holds nothing that needs saving."""
         if not self.alive:
             return
-        self._family.end(self._process)
+        self._group.end(self._process)
         self._process.wait()
         self.alive = False
         with suppress(OSError):

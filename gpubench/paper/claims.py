@@ -27,7 +27,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ClaimVerdict:
     claim: Claim
     setting: Setting
     backend: str
@@ -48,7 +48,7 @@ class Verdict:
         return f"{setting}, {self.backend}{caveat}"
 
 
-def judge(rows: Sequence[Row], data: DataInfo) -> list[Verdict]:
+def judge(rows: Sequence[Row], data: DataInfo) -> list[ClaimVerdict]:
     """Every claim on every line-up in the run, by claim."""
     found = lineups(rows, data.n_train)
     verdicts = []
@@ -63,7 +63,7 @@ def judge(rows: Sequence[Row], data: DataInfo) -> list[Verdict]:
             if lineup.name(claim.families)
         }
         verdicts += [
-            Verdict(
+            ClaimVerdict(
                 claim,
                 "both" if one_setting else lineup.setting,
                 backend,

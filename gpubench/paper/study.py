@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gpubench.analysis.statistics import MIN_REPEATS
 from gpubench.analysis.summary import Row
 from gpubench.paper import evidence
-from gpubench.paper.claims import Verdict, judge
+from gpubench.paper.claims import ClaimVerdict, judge
 from gpubench.paper.lineups import is_full_size
 from gpubench.paper.published import ENTRIES, Entry
 from gpubench.results.schema import Record
@@ -59,7 +59,7 @@ class Line:
 @dataclass(frozen=True)
 class Study:
     lines: Sequence[Line]
-    verdicts: Sequence[Verdict]
+    verdicts: Sequence[ClaimVerdict]
     warning: str | None
     """Why the figures must not be set against the paper's."""
     notes: Sequence[str]
@@ -82,7 +82,7 @@ def assess(record: Record, rows: Sequence[Row]) -> Study | None:
     return Study(lines, verdicts, warning, _notes(lines, verdicts, design["quick"]))
 
 
-def _notes(lines: Sequence[Line], verdicts: Sequence[Verdict], quick: bool) -> list[str]:
+def _notes(lines: Sequence[Line], verdicts: Sequence[ClaimVerdict], quick: bool) -> list[str]:
     notes = ["Figures in brackets, and after +/-, are 95% intervals."]
     if any(0 < len(line.row.trials) < MIN_REPEATS for line in lines):
         notes.append(

@@ -13,7 +13,7 @@ import cloudpickle
 from gpubench.backends.base import Backend
 from gpubench.backends.custom import CustomBackend
 from gpubench.backends.custom_kinds import Configurable, is_model, unfitted_copy
-from gpubench.backends.custom_sources import Imported, InFile, Pickled, Source
+from gpubench.backends.custom_sources import Imported, InFile, ModelSource, Pickled
 from gpubench.errors import InputError
 from gpubench.families import registry as families
 from gpubench.families.base import DataShape, Recipe
@@ -21,22 +21,22 @@ from gpubench.families.own import OWN_MODELS
 
 
 @dataclass(frozen=True)
-class Model:
+class ChosenModel:
     recipe: Recipe
     backend: Backend | None = None
     """The one back end that can run it, whichever others are chosen. A user's model has one."""
 
 
-def resolve(models: Sequence[Any] | Mapping[str, Any]) -> list[Model]:
+def resolve(models: Sequence[Any] | Mapping[str, Any]) -> list[ChosenModel]:
     """Each user's model is loaded, under a name of its own."""
     named = models.items() if isinstance(models, Mapping) else map(_with_name, models)
     resolved = []
     taken = set(families.catalogue().recipes)
     for wanted, model in named:
-        if isinstance(model, Model):
+        if isinstance(model, ChosenModel):
             resolved.append(model)
         elif isinstance(model, str) and not _is_reference(model):
-            resolved.append(Model(families.recipe(model)))
+            resolved.append(ChosenModel(families.recipe(model)))
         else:
             name, copies = wanted, 1
             while name in taken:
@@ -47,8 +47,8 @@ def resolve(models: Sequence[Any] | Mapping[str, Any]) -> list[Model]:
 
 
 def for_data(
-    model: Model, changes: Mapping[str, Any], shape: DataShape, classes: Sequence[Any]
-) -> Model:
+    model: ChosenModel, changes: Mapping[str, Any], shape: DataShape, classes: Sequence[Any]
+) -> ChosenModel:
     """`model` with what only the data can settle. A user's factory is first called here."""
     recipe, backend = model.recipe, model.backend
     params = recipe.family.with_images(recipe.params, shape.image_shape)
@@ -56,15 +56,15 @@ def for_data(
         with _users_code(recipe.name):
             backend = backend.for_data(shape, classes, changes)
         params = {**backend.recorded, **params}
-    return Model(replace(recipe, params=params), backend)
+    return ChosenModel(replace(recipe, params=params), backend)
 
 
-def _loaded(name: str, model: Any) -> Model:
+def _loaded(name: str, model: Any) -> ChosenModel:
     with _users_code(model if isinstance(model, str) else name):
         source = _referenced(model) if isinstance(model, str) else _pickled(model)
         if not (is_model(target := source.load()) or callable(target)):
             raise InputError("It has no fit and predict, and is no torch module or factory.")
-    return Model(Recipe(name, OWN_MODELS, {}), CustomBackend(source))
+    return ChosenModel(Recipe(name, OWN_MODELS, {}), CustomBackend(source))
 
 
 def split_reference(text: str) -> tuple[str, str, str]:
@@ -86,7 +86,7 @@ def _with_name(model: Any) -> tuple[str, Any]:
     return str(getattr(model, "__name__", type(model).__name__)).strip("<>"), model
 
 
-def _referenced(text: str) -> Source:
+def _referenced(text: str) -> ModelSource:
     _, place, attribute = split_reference(text)
     if not place or not all(part.isidentifier() for part in attribute.split(".")):
         raise InputError("Write file.py:factory or package.module:factory.")
@@ -101,7 +101,7 @@ def _referenced(text: str) -> Source:
     )
 
 
-def _pickled(model: Any) -> Source:
+def _pickled(model: Any) -> ModelSource:
     if is_model(model) and isinstance(model, Configurable):
         model = unfitted_copy(model)  # What it has learned need not travel.
     return Pickled(cloudpickle.dumps(model))

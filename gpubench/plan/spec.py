@@ -11,7 +11,7 @@ from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError, unknown
 from gpubench.plan import models, parameters, suites
 from gpubench.plan.jobs import Method, check_seed_and_threads
-from gpubench.plan.models import Model
+from gpubench.plan.models import ChosenModel
 from gpubench.plan.options import of_part
 from gpubench.protocol import Estimator
 
@@ -36,7 +36,7 @@ class Axes:
 class Variant:
     """A model with one choice of its parameters."""
 
-    model: Model
+    model: ChosenModel
     changes: Mapping[str, Any]
     axes: Axes
 
@@ -81,7 +81,7 @@ def _listed(name: str, given: Any) -> Any:
 
 
 def _variants(
-    grids: Sequence[suites.Grid], given: Mapping[str, Any], params: Mapping[str, Any]
+    grids: Sequence[suites.SuiteGrid], given: Mapping[str, Any], params: Mapping[str, Any]
 ) -> list[Variant]:
     """Every point of every grid. The axes `given`, and `params`, replace the suite's own."""
     merged = [{"models": DEFAULT_MODELS, "params": {}, **grid, **given} for grid in grids]
@@ -108,7 +108,7 @@ def _variants(
     return [variant for sweep in sweeps for variant in _points(*sweep)]
 
 
-def _models_of(grids: Sequence[suites.Grid]) -> list[list[Model]]:
+def _models_of(grids: Sequence[suites.SuiteGrid]) -> list[list[ChosenModel]]:
     """Resolved together, so that two models of one name are told apart across grids."""
     if isinstance(grids[0]["models"], Mapping):
         return [models.resolve(grids[0]["models"])] * len(grids)
@@ -121,7 +121,9 @@ def _models_of(grids: Sequence[suites.Grid]) -> list[list[Model]]:
     return [[loaded[identity(model)] for model in grid["models"]] for grid in grids]
 
 
-def _points(model: Model, swept: Mapping[str, Sequence[Any]], axes: Axes) -> Iterator[Variant]:
+def _points(
+    model: ChosenModel, swept: Mapping[str, Sequence[Any]], axes: Axes
+) -> Iterator[Variant]:
     for values in product(*swept.values()):
         changes = parameters.by_name(dict(zip(swept, values, strict=True)))
         yield Variant(
@@ -129,7 +131,7 @@ def _points(model: Model, swept: Mapping[str, Sequence[Any]], axes: Axes) -> Ite
         )
 
 
-def _check_size(sweeps: Sequence[tuple[Model, Mapping[str, Sequence[Any]], Axes]]) -> None:
+def _check_size(sweeps: Sequence[tuple[ChosenModel, Mapping[str, Sequence[Any]], Axes]]) -> None:
     groups = sum(
         math.prod(map(len, [axes.train_sizes, axes.threads, axes.seed, *swept.values()]))
         for _, swept, axes in sweeps

@@ -27,7 +27,7 @@ _TYPE_NAMES = {
     bool: "true or false",
 }
 
-Grid = Mapping[str, Any]
+SuiteGrid = Mapping[str, Any]
 """A list of values for each axis, by keyword, and under `params` for each `model.parameter`."""
 
 
@@ -35,7 +35,7 @@ Grid = Mapping[str, Any]
 class Suite:
     options: Mapping[str, Any] = field(default_factory=dict)
     """Those that hold for every grid."""
-    grids: Sequence[Grid] = ({},)
+    grids: Sequence[SuiteGrid] = ({},)
 
 
 def read(path: Path) -> Suite:

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-Entry = Mapping[str, Any]
+SavedEntry = Mapping[str, Any]
 """A benchmark of a saved file."""
 
 TEST_ID = "gpubench_test"
@@ -31,7 +31,7 @@ class Baselines:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._benchmarks = benchmark_session(config)
-        self.entries: list[Entry] = [
+        self.entries: list[SavedEntry] = [
             entry
             for saved in self._benchmarks.compared_mapping.values()
             for entry in saved.values()

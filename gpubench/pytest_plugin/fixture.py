@@ -16,7 +16,7 @@ from gpubench.plan import spec
 from gpubench.plan.jobs import pending_groups
 from gpubench.plan.options import OPTIONS, given
 from gpubench.pytest_plugin.ledger import Ledger
-from gpubench.report.benchmark_json import entry_fields
+from gpubench.report.exports.benchmark_json import entry_fields
 from gpubench.results.schema import Record, RunInfo
 
 # The others need a process for each case, or a results folder.

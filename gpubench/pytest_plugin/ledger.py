@@ -14,9 +14,9 @@ from rich.console import Console
 from gpubench.analysis.gate import judge_predictions
 from gpubench.analysis.summary import Row
 from gpubench.protocol import Array
-from gpubench.pytest_plugin.baselines import TEST_ID, Entry
+from gpubench.pytest_plugin.baselines import TEST_ID, SavedEntry
 from gpubench.report import text
-from gpubench.report.terminal import print_notes, print_table
+from gpubench.report.terminal.printing import print_notes, print_table
 from gpubench.results.schema import DataInfo, RunInfo
 
 _UNWRAPPED = 200
@@ -64,7 +64,7 @@ class Ledger:
         hits = [_packed(labels == info.data.y_test) for labels in row.predictions]
         return {TEST_ID: test, _DATA: info.data.sha256, _HITS: hits}
 
-    def accuracy_failures(self, baselines: Sequence[Entry]) -> list[str]:
+    def accuracy_failures(self, baselines: Sequence[SavedEntry]) -> list[str]:
         """A line for each case that `gpubench compare`'s gate finds less accurate than it was."""
         matched = list(self._matched(baselines))
         failures = []
@@ -81,7 +81,7 @@ class Ledger:
                 )
         return failures
 
-    def table(self, baselines: Sequence[Entry]) -> str:
+    def table(self, baselines: Sequence[SavedEntry]) -> str:
         before = {name: saved["test_accuracy"] for name, _, saved in self._matched(baselines)}
         lines = [
             [
@@ -110,7 +110,7 @@ class Ledger:
         stream.seek(0)
         return stream.read()
 
-    def _matched(self, baselines: Sequence[Entry]) -> Iterator[tuple[str, _Case, Entry]]:
+    def _matched(self, baselines: Sequence[SavedEntry]) -> Iterator[tuple[str, _Case, SavedEntry]]:
         for entry in baselines:
             if case := self._cases.get(entry["fullname"]):
                 yield entry["fullname"], case, entry["extra_info"]

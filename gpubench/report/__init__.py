@@ -1,1 +1,1 @@
-"""Terminal tables, plots and the HTML page."""
+"""Shows results: `terminal`, `html` and `exports`, beside the modules that those share."""

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING
 
 from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError, StorageError
-from gpubench.report import mistakes, page, sections
-from gpubench.report.charts import Chart
-from gpubench.report.exports import Table, to_csv, to_markdown
-from gpubench.report.latex import to_latex
+from gpubench.report import mistakes
+from gpubench.report.exports.latex import to_latex
+from gpubench.report.exports.plain import to_csv, to_markdown
+from gpubench.report.html import page, sections
+from gpubench.report.html.charts import Chart
 from gpubench.report.merge import Run, json_rows, merge
+from gpubench.report.table import Table
 from gpubench.results import store
 from gpubench.results.schema import Record
 

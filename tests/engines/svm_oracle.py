@@ -69,7 +69,7 @@ def judge(model, params, x, y, weights, unseen):
     return Judgement(float(max(gaps)), sign * np.float64(decisions).T, np.array(unique))
 
 
-class Problem(NamedTuple):
+class SvmProblem(NamedTuple):
     """`params` and `case` as we get them, and the same problem at a scale that suits libsvm."""
 
     params: dict
@@ -100,7 +100,7 @@ def draw_problem(seed, most_rows, most_steps):
     about = f"{plain.about}, {dtype.__name__} times {scale:.0e} at {offset:.0e}, {params}"
     case = plain._replace(about=about, x=x * dtype(scale), unseen=unseen * dtype(scale))
     scaled = "C" if params["kernel"] == "linear" else "gamma"
-    return Problem(params | {scaled: params[scaled] / scale**2}, case, params, plain)
+    return SvmProblem(params | {scaled: params[scaled] / scale**2}, case, params, plain)
 
 
 def fit_and_decide(kind, params, case):

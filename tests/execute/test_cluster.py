@@ -14,7 +14,7 @@ import pytest
 
 import gpubench
 from gpubench.errors import InputError, StorageError
-from gpubench.execute.nodes import Node, free_node
+from gpubench.execute.nodes import ClusterNode, free_node
 from gpubench.plan.jobs import Job, Task
 from gpubench.results import store
 from gpubench.results.schema import Case
@@ -197,9 +197,9 @@ def group(*devices):
     return tuple(Task(Job(case, None), (0,)) for case in cases)
 
 
-LAPTOP = Node("laptop", "laptop", 4, ("cpu",), "0")
+LAPTOP = ClusterNode("laptop", "laptop", 4, ("cpu",), "0")
 FIRST, TWIN, SECOND = (
-    Node(name, "server", 8, ("cpu", "cuda"), gpu)
+    ClusterNode(name, "server", 8, ("cpu", "cuda"), gpu)
     for name, gpu in (("first", "0"), ("twin", "0"), ("second", "1"))
 )
 

@@ -6,7 +6,7 @@ from rich.console import Console
 from gpubench.analysis.summary import summarize
 from gpubench.paper.study import assess
 from gpubench.report.merge import json_rows, merge
-from gpubench.report.study_terminal import print_run
+from gpubench.report.terminal.study import print_run
 from tests.analysis import synthetic
 from tests.paper.studies import ORDINARY, reproduction, six, study_of
 

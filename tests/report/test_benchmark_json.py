@@ -3,7 +3,7 @@ import json
 import subprocess
 import sys
 
-from gpubench.report.benchmark_json import write_benchmark_json
+from gpubench.report.exports.benchmark_json import write_benchmark_json
 from gpubench.results.schema import Trial
 from tests.analysis.synthetic import case, record, trials
 

@@ -4,7 +4,8 @@ import io
 import pytest
 from markdown_it import MarkdownIt
 
-from gpubench.report.exports import Column, Table, to_csv, to_markdown
+from gpubench.report.exports.plain import to_csv, to_markdown
+from gpubench.report.table import Column, Table
 
 TIME = Column("Fit", "{:.1f} s".format, "s")
 

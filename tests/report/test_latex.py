@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from gpubench.report import sections
-from gpubench.report.exports import Column, Table
-from gpubench.report.latex import MAX_LINES, escaped, to_latex
-from gpubench.report.latex_layout import COLUMN_GAP, panels, width
+from gpubench.report.exports.latex import MAX_LINES, escaped, to_latex
+from gpubench.report.exports.latex_layout import COLUMN_GAP, panels, width
+from gpubench.report.html import sections
 from gpubench.report.merge import merge
+from gpubench.report.table import Column, Table
 from tests.paper.studies import reproduction, six
 from tests.report import examples
 

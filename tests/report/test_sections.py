@@ -6,10 +6,10 @@ import pytest
 from sklearn import metrics
 
 import gpubench
-from gpubench.report import sections
-from gpubench.report.document import Cards, Errors, Facts, Figures, Listing, Text
+from gpubench.report.html import sections
+from gpubench.report.html.document import Cards, Errors, Facts, Figures, Listing, Text
+from gpubench.report.html.sections.ranking import contenders, pareto_front
 from gpubench.report.merge import finished, merge
-from gpubench.report.sections.ranking import contenders, pareto_front
 from gpubench.results.schema import Trial
 from tests.analysis.synthetic import TRUTH, case, record, trials, wrong_on
 from tests.paper.studies import reproduction, six

@@ -5,7 +5,7 @@ from rich.console import Console
 
 from gpubench.analysis.summary import summarize
 from gpubench.report import text
-from gpubench.report.summary_terminal import print_summary
+from gpubench.report.terminal.summary import print_summary
 from gpubench.results.schema import Trial
 from tests.analysis.synthetic import case, record, trials, wrong_on
 

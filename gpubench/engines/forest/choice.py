@@ -22,14 +22,14 @@ from gpubench.engines.forest.splitter import (
     search_bins,
     search_rows,
 )
-from gpubench.engines.forest.table import Table, fetch, fetch_one
+from gpubench.engines.forest.table import CodedRows, fetch, fetch_one
 from gpubench.engines.forest.workspace import BATCH_VALUES, Workspace
 from gpubench.engines.jit import section, step
 from gpubench.engines.machine import atomic_read
 from gpubench.protocol import Array
 
 
-class Split(NamedTuple):
+class NodeSplit(NamedTuple):
     feature: int
     """-1 where the node has no split."""
     cut: Cut
@@ -62,24 +62,24 @@ def _is_small(node: Node) -> bool:
 
 @section
 def best_split(
-    table: Table, space: Workspace, rules: Rules, node: Node, rows: Array, stop_flag: Array
-) -> Split:
+    table: CodedRows, space: Workspace, rules: Rules, node: Node, rows: Array, stop_flag: Array
+) -> NodeSplit:
     count, small = node.size, _is_small(node)
     if not small:
         measure_strides(node)
     # An odd number of cache lines apart, the features of a batch fall in different cache sets.
     stride = ((count + 2 * WIDTH - 1) // WIDTH | 1) * WIDTH
-    best, best_merit = Split(-1, Cut(np.inf, 0, 0.0), -1), -np.inf
+    best, best_merit = NodeSplit(-1, Cut(np.inf, 0, 0.0), -1), -np.inf
     drawn = batch_start = n_deferred = 0
     varied = False
     while drawn < len(space.features) and (drawn < rules.max_features or not varied):
         if atomic_read(stop_flag, 0):
-            return Split(-1, best.cut, -1)
+            return NodeSplit(-1, best.cut, -1)
         wanted = rules.max_features - drawn if drawn < rules.max_features else 8
         batch = space.features[drawn : drawn + max(1, min(wanted, BATCH_VALUES // stride))]
         _draw(space, drawn, len(batch))
         fetch(table, rows, batch, stride, space.values)
-        best, batch_start = Split(best.feature, best.cut, -1), drawn
+        best, batch_start = NodeSplit(best.feature, best.cut, -1), drawn
         for index in range(len(batch)):
             if drawn >= rules.max_features and varied:
                 break
@@ -122,7 +122,7 @@ def best_split(
                     cut.lighter_side, node.weight
                 )
             if merit > best_merit:
-                best, best_merit = Split(batch[index], cut, base), merit
+                best, best_merit = NodeSplit(batch[index], cut, base), merit
                 if cut.cost <= 0:  # Nothing beats pure sides.
                     return best
 
@@ -133,12 +133,12 @@ def best_split(
         place, low, high, shift, depth = space.deferred[slot]
         feature, base = space.features[place], (place - batch_start) * stride
         if base < 0:
-            best, base = Split(best.feature, best.cut, -1), 0
+            best, base = NodeSplit(best.feature, best.cut, -1), 0
             fetch_one(table, rows, feature, space.values)
         binning, floors = Binning(low, high, shift, depth), space.floors[slot]
         cut = refine(node, space.values[base:], binning, floors, best.cut, space.sort)
         if cut.cost < best.cut.cost:
-            best = Split(feature, cut, base)
+            best = NodeSplit(feature, cut, base)
     return best
 
 

@@ -5,7 +5,7 @@ from queue import SimpleQueue
 import numpy as np
 
 from gpubench.engines.forest.binning import Bins, bin_features
-from gpubench.engines.forest.model import NODE, Forest, Leaves, Problem, join
+from gpubench.engines.forest.model import NODE, Forest, ForestProblem, Leaves, join
 from gpubench.engines.forest.table import make_table
 from gpubench.engines.forest.tree import grow
 from gpubench.engines.forest.workspace import Workspace, make_workspace
@@ -16,7 +16,7 @@ _WORK_PER_VALUE = 200
 """A generous guess at a tree's operations for each value of the table: a few on each level."""
 
 
-def fit(rows: Array, problem: Problem, threads: int, observer: Observer) -> Forest:
+def fit(rows: Array, problem: ForestProblem, threads: int, observer: Observer) -> Forest:
     order = np.argsort(problem.labels, kind="stable")
     # Tiny trees are mostly Python, which one thread does best.
     with Team(threads if len(rows) > 500 else 1) as team:

@@ -48,7 +48,7 @@ class Rules(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class ForestProblem:
     labels: Array
     """int32 class indices, one a row."""
     n_classes: int

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpubench.engines import simd
 from gpubench.engines.forest.binning import transpose
-from gpubench.engines.forest.model import Problem
+from gpubench.engines.forest.model import ForestProblem
 from gpubench.engines.forest.splitter import WIDTH
 from gpubench.engines.jit import routine, step
 from gpubench.engines.machine import prefetch
@@ -18,7 +18,7 @@ _CACHED_ROWS = 256
 """A node of so few rows most likely finds them in the cache."""
 
 
-class Table(NamedTuple):
+class CodedRows(NamedTuple):
     """Its rows are in class order. The codes are bytes here, so one kernel serves every width."""
 
     by_row: Array
@@ -30,7 +30,7 @@ class Table(NamedTuple):
     """The most rows of a node that reads `by_row`."""
 
 
-def make_table(codes: Array, order: Array, problem: Problem, team: Team) -> Table:
+def make_table(codes: Array, order: Array, problem: ForestProblem, team: Team) -> CodedRows:
     """The rows of `codes` in `order`. It takes over their memory."""
     by_row, labels = np.empty_like(codes), problem.labels[order]
 
@@ -44,7 +44,7 @@ def make_table(codes: Array, order: Array, problem: Problem, team: Team) -> Tabl
     small_node = min(8 * codes.shape[1], len(codes) // 8)
     class_ends = np.cumsum(np.bincount(labels, minlength=problem.n_classes))
     layouts = by_row.view(np.uint8), by_column.view(np.uint8)
-    return Table(*layouts, codes.itemsize, labels, class_ends, small_node)
+    return CodedRows(*layouts, codes.itemsize, labels, class_ends, small_node)
 
 
 @step
@@ -95,13 +95,13 @@ def _fetch_column(column: Array, code_bytes: int, rows: Array, values: Array) ->
 
 
 @step
-def fetch_one(table: Table, rows: Array, feature: int, values: Array) -> None:
+def fetch_one(table: CodedRows, rows: Array, feature: int, values: Array) -> None:
     """values[r] = the code of rows[r] in the feature, padded with that of rows[0]."""
     _fetch_column(table.by_column[feature], table.code_bytes, rows, values)
 
 
 @step
-def fetch(table: Table, rows: Array, features: Array, stride: int, values: Array) -> None:
+def fetch(table: CodedRows, rows: Array, features: Array, stride: int, values: Array) -> None:
     """As `fetch_one`, with the codes of features[i] from values[i * stride] on."""
     if len(rows) > table.small_node:
         for index in range(len(features)):

@@ -15,14 +15,14 @@ from gpubench.engines.forest.model import (
 )
 from gpubench.engines.forest.partition import codes_at_cut, partition
 from gpubench.engines.forest.splitter import BINS, WIDTH, Node
-from gpubench.engines.forest.table import Table, fetch_one
+from gpubench.engines.forest.table import CodedRows, fetch_one
 from gpubench.engines.forest.workspace import Workspace
 from gpubench.engines.jit import kernel, step
 from gpubench.protocol import Array
 
 
 @step
-def _tally_classes(table: Table, space: Workspace, rows: Array, weights: Array) -> int:
+def _tally_classes(table: CodedRows, space: Workspace, rows: Array, weights: Array) -> int:
     """Describe the classes present among `rows` in the workspace, and count them."""
     start = n_classes = 0
     while start < len(rows):
@@ -89,7 +89,7 @@ def _add_mixed_leaf(space: Workspace, node: Node, number: int) -> None:
 
 @kernel
 def grow(
-    table: Table, space: Workspace, rules: Rules, weights: Array, seed: int, stop_flag: Array
+    table: CodedRows, space: Workspace, rules: Rules, weights: Array, seed: int, stop_flag: Array
 ) -> tuple[int, int]:
     """Grow a tree into `space`, and give the numbers of its nodes and of its mixed leaves.
 

@@ -10,7 +10,7 @@ from gpubench.engines.grid import Grid
 from gpubench.engines.simd import aligned_empty, aligned_zeros
 from gpubench.engines.svm.cache import values_to_hold
 from gpubench.engines.svm.encoding import Encoded, encode, find_codes
-from gpubench.engines.svm.model import Model, Problem, choose_origin
+from gpubench.engines.svm.model import Model, SvmProblem, choose_origin
 from gpubench.engines.svm.packing import (
     PANEL,
     TILE,
@@ -33,7 +33,7 @@ _BATCH_ROWS = 16_384
 """Pairs are set up and collected together up to this many rows, which spares Python's time."""
 
 
-def fit(rows: Array, problem: Problem, threads: int, observer: Observer) -> Model:
+def fit(rows: Array, problem: SvmProblem, threads: int, observer: Observer) -> Model:
     solution, origin = Solution(problem, observer), choose_origin(problem.kernel, rows)
     summands = count_summands(rows, origin)
     with Team(threads) as team:
@@ -49,7 +49,7 @@ def fit(rows: Array, problem: Problem, threads: int, observer: Observer) -> Mode
 
 
 def _solve(
-    problem: Problem, encoded: Encoded, bound: Bound, pairs: Array, classes: Array, team: Team
+    problem: SvmProblem, encoded: Encoded, bound: Bound, pairs: Array, classes: Array, team: Team
 ) -> Iterator[Solved]:
     """The `pairs`, less any that were given up as too imprecise. `classes` is of all pairs."""
     blocks, large = divide(problem, pairs, classes[pairs])
@@ -102,7 +102,7 @@ class _Vectors:
         return pack_panels(self.encoded, self._all)
 
 
-class Predictor(Decider):
+class SvmPredictor(Decider):
     """A model with its support vectors packed, which is done once for all its predictions."""
 
     def __init__(self, model: Model) -> None:

@@ -35,7 +35,7 @@ class Kernel:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class SvmProblem:
     labels: Array
     """int32 class indices, one a row."""
     n_classes: int

@@ -10,7 +10,7 @@ from gpubench.engines.machine import at
 from gpubench.engines.padding import round_up
 from gpubench.engines.simd import LANES, aligned_empty, aligned_zeros
 from gpubench.engines.svm.encoding import Encoded
-from gpubench.engines.svm.model import Problem
+from gpubench.engines.svm.model import SvmProblem
 from gpubench.engines.svm.precision import Bound, allowed_error, decision_errors
 from gpubench.engines.svm.smo import SCRATCH_ROWS, STEPS_PER_CALL, optimise
 from gpubench.engines.svm.solution import Solved
@@ -25,7 +25,7 @@ _STEPS_PER_ROW = 100
 """A pair that takes more steps than this has its precision checked before it goes on."""
 
 
-def divide(problem: Problem, pairs: Array, classes: Array) -> tuple[list[Array], Array]:
+def divide(problem: SvmProblem, pairs: Array, classes: Array) -> tuple[list[Array], Array]:
     """Blocks of the small `pairs`, whose classes are (pairs, 2), and all the other pairs.
 
     Small classes of like size form groups. A block has the pairs between two groups, or within one.
@@ -45,7 +45,7 @@ def divide(problem: Problem, pairs: Array, classes: Array) -> tuple[list[Array],
 
 
 def solve_block(
-    problem: Problem, encoded: Encoded, bound: Bound, pairs: Array, classes: Array, team: Team
+    problem: SvmProblem, encoded: Encoded, bound: Bound, pairs: Array, classes: Array, team: Team
 ) -> Solved:
     sizes = problem.class_sizes[classes].sum(axis=1)
     length = round_up(int(sizes.max()), LANES)

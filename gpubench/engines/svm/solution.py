@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpubench.engines.svm.model import Model, Problem, class_pairs
+from gpubench.engines.svm.model import Model, SvmProblem, class_pairs
 from gpubench.engines.svm.precision import Bound, allowed_error, decision_errors
 from gpubench.protocol import Array, Observer
 
@@ -23,7 +23,7 @@ class Solved(NamedTuple):
 
 
 class Solution:
-    def __init__(self, problem: Problem, observer: Observer) -> None:
+    def __init__(self, problem: SvmProblem, observer: Observer) -> None:
         self._problem, self._observer = problem, observer
         self.classes = class_pairs(problem.n_classes)
         self._coefficients = np.zeros((problem.n_classes - 1, len(problem.labels)))

@@ -11,7 +11,7 @@ import numpy as np
 from gpubench.engines.simd import aligned_empty
 from gpubench.engines.svm.cache import RowCache, add_kernel_rows
 from gpubench.engines.svm.encoding import Encoded
-from gpubench.engines.svm.model import Problem
+from gpubench.engines.svm.model import SvmProblem
 from gpubench.engines.svm.packing import pack_panels, padded_length
 from gpubench.engines.svm.precision import Bound, allowed_error, decision_errors
 from gpubench.engines.svm.selection import Gap, find_gap, is_free, least_settled, worst_violators
@@ -60,7 +60,7 @@ class PairSolver:
     """Caches kernel rows in `memory`, which holds at least one."""
 
     def __init__(
-        self, problem: Problem, encoded: Encoded, bound: Bound, memory: Array, team: Team
+        self, problem: SvmProblem, encoded: Encoded, bound: Bound, memory: Array, team: Team
     ) -> None:
         self._problem, self._encoded, self._bound = problem, encoded, bound
         self._memory, self._team = memory, team

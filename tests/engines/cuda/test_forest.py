@@ -164,12 +164,12 @@ def draw_at_roots(trees, features, count):
 
     from gpubench.engines.cuda.card import using_card
     from gpubench.engines.forest.cuda.draw import draw_features
-    from gpubench.engines.forest.cuda.table import Table, bin_features, plant
+    from gpubench.engines.forest.cuda.table import CudaCodedRows, bin_features, plant
 
     x = np.repeat([[0], [1]], features, axis=1)
     with using_card(x, Observer()) as card:
         values = card.upload(x, torch.float32)
-        data = Table(values, bin_features(values), card.upload(np.arange(2), torch.int32))
+        data = CudaCodedRows(values, bin_features(values), card.upload(np.arange(2), torch.int32))
         entries, roots = plant(data, card.upload(np.ones((trees, 2), np.float32)))
         seeds = card.upload(np.arange(trees))
         return card.download(draw_features(data, entries, roots, seeds, count))

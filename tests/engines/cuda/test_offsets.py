@@ -26,14 +26,14 @@ def zeros(shape, dtype):
 def products_of_last_rows(last, gamma, change):
     import torch
 
-    from gpubench.engines.svm.cuda.encoding import Encoded
+    from gpubench.engines.svm.cuda.encoding import CudaEncoded
     from gpubench.engines.svm.cuda.products import kernel_blocks, update_gradient
 
     with torch.device("cpu"):
         words, terms = zeros((ROWS, FEATURES), torch.int8), torch.zeros(ROWS, dtype=torch.int32)
         words[-128:], terms[-128:] = torch.tensor(last), torch.tensor((last**2).sum(axis=1))
         scale = torch.tensor([gamma], dtype=torch.float64)
-        encoded = Encoded(Kernel("rbf"), torch.float32, words, terms, scale, terms)
+        encoded = CudaEncoded(Kernel("rbf"), torch.float32, words, terms, scale, terms)
         rows = torch.arange(ROWS - 128, ROWS, dtype=torch.int32)[None]
         gradient = torch.zeros(1, 128, dtype=torch.float64)
         update_gradient(encoded, rows, gradient, torch.tensor([0]), rows, torch.tensor(change))
@@ -57,7 +57,7 @@ def split_last_rows(column, labels):
     from gpubench.engines.forest.cuda.draw import draw_features
     from gpubench.engines.forest.cuda.partition import partition
     from gpubench.engines.forest.cuda.search import best_splits
-    from gpubench.engines.forest.cuda.table import Entries, Table
+    from gpubench.engines.forest.cuda.table import CudaCodedRows, Entries
 
     count, rules = len(column), Rules(GINI, 1, 1, 2, 1, 0.0, 0.0)
     with torch.device("cpu"):
@@ -65,7 +65,10 @@ def split_last_rows(column, labels):
         values[-count:, -1] = codes[-1, -count:] = torch.tensor(column)
         rows = torch.arange(ROWS - count, ROWS, dtype=torch.int32)
         entries = Entries(rows, torch.tensor(labels).int(), torch.ones(count).half())
-        table, node = Table(values, codes, entries.labels), torch.tensor([[0, count, 0, 1]]).int()
+        table, node = (
+            CudaCodedRows(values, codes, entries.labels),
+            torch.tensor([[0, count, 0, 1]]).int(),
+        )
         drawn = draw_features(table, entries, node, torch.tensor([0]), 1)
         feature, cut, _ = best_splits(table, entries, node, drawn, rules, torch.zeros(1), True)
         _, children, threshold = partition(table, entries, node, feature, cut)

@@ -98,14 +98,14 @@ def test_one_thread_does_the_work_of_those_that_never_come(monkeypatch, layers):
     x, labels = rng.random((400, 100), np.float32), rng.integers(2, size=400, dtype=np.int32)
     arguments = initial_network(Architecture(layers, (1, 1, 100), 2), 0), x, labels
     expected, _ = cpu.fit(*arguments, Training(max_iter=2), 0, 1, Observer())
-    work, came = cpu._Trainer._work, set()
+    work, came = cpu._CpuTrainer._work, set()
 
     def only_the_first(trainer, job, counters, thread):
         came.add(thread)
         if thread == 0:
             work(trainer, job, counters, thread)
 
-    monkeypatch.setattr(cpu._Trainer, "_work", only_the_first)
+    monkeypatch.setattr(cpu._CpuTrainer, "_work", only_the_first)
     network, _ = cpu.fit(*arguments, Training(max_iter=2), 0, 4, Observer())
     assert came == {0, 1, 2, 3}
     np.testing.assert_array_equal(network.weights[0], expected.weights[0])

@@ -79,7 +79,7 @@ def fit(layers, training, replayed=False):
     x = torch.tensor(rng.normal(size=(3, 100)), dtype=torch.float32)[labels]
     start = initial_network(Architecture(layers, (10, 10, 1), 3), 0)
     with graphs.Graphs(x.device) as replayer:
-        trainer = engine._Trainer(start, x, labels, training, 0, replayer if replayed else None)
+        trainer = engine._GpuTrainer(start, x, labels, training, 0, replayer if replayed else None)
         history = train(trainer, len(x), training, 0, Observer())
     return trainer.network(), history
 
@@ -132,7 +132,7 @@ def test_steps_and_predictions_keep_to_one_device_and_out_of_float64(monkeypatch
     x, labels = torch.empty(7, 100, device="meta"), torch.empty(7, dtype=int, device="meta")
     start = initial_network(Architecture(layers, (10, 10, 1), 3), 0)
     with OnOneDevice() as watch:
-        trainer = engine._Trainer(start, x, labels, training, 0, None)
+        trainer = engine._GpuTrainer(start, x, labels, training, 0, None)
         trainer.run(Steps(np.arange(4), np.ones(1), 0))
         engine._logits(trainer._layout, trainer._flat, x)
     assert watch.operations

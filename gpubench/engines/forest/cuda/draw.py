@@ -5,11 +5,11 @@ import triton.language as tl
 from torch import Tensor
 
 from gpubench.engines.cuda.card import UNFUSED
-from gpubench.engines.forest.cuda.table import Entries, Table
+from gpubench.engines.forest.cuda.table import CudaCodedRows, Entries
 
 
 def draw_features(
-    table: Table, entries: Entries, nodes: Tensor, seeds: Tensor, count: int
+    table: CudaCodedRows, entries: Entries, nodes: Tensor, seeds: Tensor, count: int
 ) -> Tensor:
     """(nodes, count) features. Where all are constant, the next that varies replaces the first."""
     n_features, n_rows = table.codes.shape

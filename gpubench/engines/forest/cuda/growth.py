@@ -10,8 +10,8 @@ from gpubench.engines.cuda.card import Card, batches
 from gpubench.engines.forest.cuda.draw import draw_features
 from gpubench.engines.forest.cuda.partition import partition
 from gpubench.engines.forest.cuda.search import SMALL_NODE, best_splits
-from gpubench.engines.forest.cuda.table import Table, plant, unroll
-from gpubench.engines.forest.model import NODE, Forest, Leaves, Problem
+from gpubench.engines.forest.cuda.table import CudaCodedRows, plant, unroll
+from gpubench.engines.forest.model import NODE, Forest, ForestProblem, Leaves
 from gpubench.protocol import Array
 
 BYTES_PER_ROW = 200
@@ -28,7 +28,9 @@ class _Splits(NamedTuple):
 
 
 class Grower:
-    def __init__(self, table: Table, problem: Problem, seeds: Array, card: Card) -> None:
+    def __init__(
+        self, table: CudaCodedRows, problem: ForestProblem, seeds: Array, card: Card
+    ) -> None:
         self._table, self._card = table, card
         self._rules, self._n_classes = problem.rules, problem.n_classes
         self._seeds = card.upload(seeds)

@@ -6,11 +6,11 @@ import triton.language as tl
 from torch import Tensor
 
 from gpubench.engines.cuda.card import UNFUSED
-from gpubench.engines.forest.cuda.table import Entries, Table
+from gpubench.engines.forest.cuda.table import CudaCodedRows, Entries
 
 
 def partition(
-    table: Table, entries: Entries, nodes: Tensor, features: Tensor, cuts: Tensor
+    table: CudaCodedRows, entries: Entries, nodes: Tensor, features: Tensor, cuts: Tensor
 ) -> tuple[Entries, Tensor, Tensor]:
     """The new entries, the children, left and right in turn, and each split's threshold."""
     # Into a copy, so that nothing is read after it was overwritten, and leaves keep their runs.

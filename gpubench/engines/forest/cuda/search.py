@@ -16,7 +16,7 @@ from torch import Tensor
 from gpubench.engines.cuda.card import UNFUSED
 from gpubench.engines.forest import model
 from gpubench.engines.forest.cuda.sorting import search_sorted
-from gpubench.engines.forest.cuda.table import Entries, Table
+from gpubench.engines.forest.cuda.table import CudaCodedRows, Entries
 from gpubench.engines.forest.model import GAIN_RATIO, GINI, Rules
 
 SMALL_NODE = 32
@@ -38,7 +38,7 @@ _LARGE = {
 
 
 def best_splits(
-    table: Table,
+    table: CudaCodedRows,
     entries: Entries,
     nodes: Tensor,
     features: Tensor,

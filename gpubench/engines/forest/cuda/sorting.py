@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from gpubench.engines.cuda.card import batches
-from gpubench.engines.forest.cuda.table import Entries, Table
+from gpubench.engines.forest.cuda.table import CudaCodedRows, Entries
 from gpubench.engines.forest.model import GAIN_RATIO, GINI, Rules
 
 _PADDING_CODE = 1 << 30
@@ -22,7 +22,12 @@ _MOST_PADDING = 4
 
 
 def search_sorted(
-    table: Table, entries: Entries, nodes: Tensor, features: Tensor, rules: Rules, least: Tensor
+    table: CudaCodedRows,
+    entries: Entries,
+    nodes: Tensor,
+    features: Tensor,
+    rules: Rules,
+    least: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The best cut, its merit and its gain (both -1 for none) in each cell.
 
@@ -42,7 +47,7 @@ def search_sorted(
 
 
 def _sorted_rows(
-    table: Table, entries: Entries, nodes: Tensor, features: Tensor, length: int
+    table: CudaCodedRows, entries: Entries, nodes: Tensor, features: Tensor, length: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     """(cells, length) codes, labels and weights, in the order of the codes. Padding weighs 0."""
     offsets = torch.arange(length, device=nodes.device)

@@ -14,7 +14,7 @@ _EXACT_IN_HALF = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class CudaCodedRows:
     values: Tensor
     """(rows, features), float32."""
     codes: Tensor
@@ -53,7 +53,7 @@ def unroll(starts: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
     return run, places + (starts + counts - counts.cumsum(0))[run]
 
 
-def plant(table: Table, weights: Tensor) -> tuple[Entries, Tensor]:
+def plant(table: CudaCodedRows, weights: Tensor) -> tuple[Entries, Tensor]:
     """The entries and the root nodes of trees with these (trees, rows) weights."""
     trees, count = weights.shape
     drawn = weights > 0

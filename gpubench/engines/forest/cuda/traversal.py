@@ -14,7 +14,7 @@ from gpubench.protocol import Array, Observer
 _BLOCK = 128
 
 
-class Predictor:
+class CudaForestPredictor:
     """Copies a forest to a card once for all its predictions there."""
 
     def __init__(self, forest: Forest) -> None:

@@ -8,7 +8,7 @@ from gpubench.engines.padding import round_up
 from gpubench.engines.simd import LINE, aligned_zeros
 from gpubench.protocol import Array
 
-Record: TypeAlias = Any
+Struct: TypeAlias = Any
 Flag: TypeAlias = bool | np.bool_
 Index: TypeAlias = int | np.int64
 """Constants are passed as NumPy scalars: numba compiles a callee anew for each plain literal."""

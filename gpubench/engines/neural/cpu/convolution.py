@@ -4,7 +4,7 @@ import numpy as np
 
 from gpubench.engines.jit import routine, step
 from gpubench.engines.machine import at, lowest_bit
-from gpubench.engines.neural.cpu.arena import TILE_ROWS, Record
+from gpubench.engines.neural.cpu.arena import TILE_ROWS, Struct
 from gpubench.engines.neural.cpu.dense import relu
 from gpubench.engines.neural.cpu.layout import WINDOW
 from gpubench.engines.neural.cpu.product import Operand, clear, multiply
@@ -28,7 +28,7 @@ _PROBE = 8
 
 
 @routine
-def list_windows(scratch: Array, tables: Array, layer: Record, image: int, lists: int) -> int:
+def list_windows(scratch: Array, tables: Array, layer: Struct, image: int, lists: int) -> int:
     """List the windows of the input image that hold a non-zero pixel, and count their cells.
 
     A blank window adds nothing to the outputs or to the filters' gradient. The list is at
@@ -52,7 +52,7 @@ def list_windows(scratch: Array, tables: Array, layer: Record, image: int, lists
 
 
 @step
-def _places(layer: Record, lists: int) -> int:
+def _places(layer: Struct, lists: int) -> int:
     places: int = lists + layer.positions * WINDOW + TILE_ROWS
     return places
 
@@ -75,7 +75,7 @@ def convolve(
     scratch: Array,
     tables: Array,
     weights: Array,
-    layer: Record,
+    layer: Struct,
     image: int,
     out: int,
     routes: int,
@@ -113,7 +113,7 @@ def convolve(
 def add_first_gradient(
     scratch: Array,
     tables: Array,
-    layer: Record,
+    layer: Struct,
     image: int,
     deltas: int,
     routes: int,
@@ -157,7 +157,7 @@ def propagate(
     scratch: Array,
     tables: Array,
     weights: Array,
-    layer: Record,
+    layer: Struct,
     image: int,
     image_deltas: int,
     deltas: int,
@@ -204,7 +204,7 @@ def propagate(
 
 @routine
 def transpose_gradient(
-    scratch: Array, tables: Array, layer: Record, work: int, partial: int
+    scratch: Array, tables: Array, layer: Struct, work: int, partial: int
 ) -> None:
     """Move the filters' gradient that `propagate` has summed in `work` to `partial`."""
     width, outputs, filter_size = layer.width, layer.outputs, layer.transposed_stride

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpubench.engines.jit import routine, step
-from gpubench.engines.neural.cpu.arena import Index, Record
+from gpubench.engines.neural.cpu.arena import Index, Struct
 from gpubench.engines.simd import LANES, Vector, exp, iota, load, store, where
 from gpubench.protocol import Array
 
@@ -18,7 +18,7 @@ def relu(values: Vector) -> Vector:
 
 
 @routine
-def activate(scratch: Array, buffer: Record, row: Index, count: int, activation: int) -> None:
+def activate(scratch: Array, buffer: Struct, row: Index, count: int, activation: int) -> None:
     for index in range(row, row + count):
         start = buffer.values + index * buffer.stride
         for place in range(start, start + buffer.width, LANES):
@@ -34,7 +34,7 @@ def activate(scratch: Array, buffer: Record, row: Index, count: int, activation:
 
 @routine
 def differentiate(
-    scratch: Array, buffer: Record, row: Index, count: int, activation: int, gain: float
+    scratch: Array, buffer: Struct, row: Index, count: int, activation: int, gain: float
 ) -> None:
     """Multiply the deltas by the activation's slope, which its output gives, and by `gain`."""
     to_deltas = buffer.deltas - buffer.values
@@ -60,7 +60,7 @@ def _scramble(bits: Vector) -> Vector:
 
 
 @routine
-def drop(scratch: Array, start: int, layer: Record, key: int, rate: float) -> None:
+def drop(scratch: Array, start: int, layer: Struct, key: int, rate: float) -> None:
     """Dropout on one image's pooled maps. The mask is a hash of `key` and each value's index."""
     threshold, gain = int(rate * 2**32), 1 / (1 - rate)
     lanes = iota(np.uint32, LANES)

@@ -12,7 +12,7 @@ from gpubench.engines.neural.cpu.job import (
     DONE,
     STALLED,
     WORK_PER_CALL,
-    Job,
+    TrainingJob,
     encode_options,
 )
 from gpubench.engines.neural.cpu.programs import choose_program
@@ -35,12 +35,12 @@ def fit(
     observer: Observer,
 ) -> tuple[Network, History]:
     with Team(threads) as team:
-        trainer = _Trainer(network, read_only(x), labels, training, seed, team)
+        trainer = _CpuTrainer(network, read_only(x), labels, training, seed, team)
         history = train(trainer, len(x), training, seed, observer)
     return trainer.network(), history
 
 
-class _Trainer:
+class _CpuTrainer:
     def __init__(
         self, network: Network, x: Array, labels: Array, training: Training, seed: int, team: Team
     ) -> None:
@@ -57,7 +57,7 @@ class _Trainer:
         count, threads = len(steps.rows), self._program.threads
         labels = np.zeros(count + LANES, np.int32)
         self._labels.take(steps.rows, out=labels[:count], mode="clip")
-        job = Job(
+        job = TrainingJob(
             steps.rows,
             labels,
             self._warps.draw(count) if self._warps else NO_WARPS,
@@ -76,7 +76,7 @@ class _Trainer:
         self._loss += float(job.losses.sum(dtype=np.float64))
         self._right += float(np.count_nonzero(job.right))
 
-    def _work(self, job: Job, counters: Array, thread: int) -> None:
+    def _work(self, job: TrainingJob, counters: Array, thread: int) -> None:
         try:
             while (outcome := self._program.work(job, counters, thread)) != DONE:
                 if outcome == STALLED:

@@ -12,7 +12,7 @@ from gpubench.engines.machine import at
 from gpubench.engines.neural.cpu.arena import TILE_ROWS, row_stride
 from gpubench.engines.neural.cpu.layout import MAX_TASK_ROWS, Net, Sizes, plan
 from gpubench.engines.neural.cpu.passes import Share, forward_convolutions, forward_dense
-from gpubench.engines.neural.cpu.product import FEW_ROWS, FEW_VECTORS, Rows, multiply_transposed
+from gpubench.engines.neural.cpu.product import FEW_ROWS, FEW_VECTORS, RowSpan, multiply_transposed
 from gpubench.engines.neural.cpu.source import copy_row
 from gpubench.engines.neural.model import Network
 from gpubench.engines.padding import round_up
@@ -97,11 +97,11 @@ def _linear_logits(network: Network, x: Array, threads: int) -> Array:
 
 @kernel
 def _fill_linear(weights: Array, x: Array, out: Array, start: int, stop: int) -> None:
-    by_class, (rows, features) = Rows(np.int64(0), len(weights), weights.shape[1]), x.shape
+    by_class, (rows, features) = RowSpan(np.int64(0), len(weights), weights.shape[1]), x.shape
     for unclipped in range(start, stop, FEW_VECTORS):
         # A tile may overlap another thread's, and then writes the same numbers.
         row = min(unclipped, rows - FEW_VECTORS)
-        samples = Rows(row * features, np.int64(FEW_VECTORS), features)
+        samples = RowSpan(row * features, np.int64(FEW_VECTORS), features)
         multiply_transposed(weights, by_class, x, samples, features, out, row, rows)
 
 

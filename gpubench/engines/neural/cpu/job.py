@@ -29,7 +29,7 @@ _OPTIONS = np.dtype(
 )
 
 
-class Job(NamedTuple):
+class TrainingJob(NamedTuple):
     """A run of consecutive steps."""
 
     order: Array
@@ -57,7 +57,7 @@ class Batch(NamedTuple):
 
 
 @step
-def batch_of(job: Job, number: int) -> Batch:
+def batch_of(job: TrainingJob, number: int) -> Batch:
     """Empty before the job's first batch and after its last."""
     rows = job.options[0].batch_rows
     size = min(rows, len(job.order) - number * rows) if 0 <= number < len(job.scalars) else 0

@@ -21,7 +21,7 @@ import numpy as np
 from gpubench.engines.neural.cpu.arena import (
     TILE_ROWS,
     Arena,
-    Record,
+    Struct,
     Tables,
     records,
     row_stride,
@@ -276,6 +276,6 @@ def _grid(*axes: tuple[int, int]) -> Array:
     return offsets.ravel()
 
 
-def _matrix(weights: Array, layer: Record) -> Array:
+def _matrix(weights: Array, layer: Struct) -> Array:
     rows = weights[layer["weights"] :][: (layer["inputs"] + 1) * layer["stride"]]
     return rows.reshape(-1, layer["stride"])[:, : layer["outputs"]]

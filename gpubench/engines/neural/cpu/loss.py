@@ -6,7 +6,7 @@ import numpy as np
 
 from gpubench.engines.jit import routine, step
 from gpubench.engines.neural.cpu.arena import Flag
-from gpubench.engines.neural.cpu.job import Job
+from gpubench.engines.neural.cpu.job import TrainingJob
 from gpubench.engines.simd import (
     LANES,
     Vector,
@@ -44,7 +44,7 @@ def score(
     logits: int,
     stride: int,
     classes: int,
-    job: Job,
+    job: TrainingJob,
     first: int,
     count: int,
     scale: float,
@@ -88,7 +88,7 @@ def score(
 
 
 @step
-def _record(job: Job, first: int, count: int, loss: Vector, right: Vector) -> None:
+def _record(job: TrainingJob, first: int, count: int, loss: Vector, right: Vector) -> None:
     if count >= LANES:
         store(job.losses, first, loss)
         store(job.right, first, right)

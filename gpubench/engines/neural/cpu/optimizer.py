@@ -6,8 +6,8 @@ import numpy as np
 
 from gpubench.engines.jit import routine
 from gpubench.engines.machine import at
-from gpubench.engines.neural.cpu.arena import Index, Record
-from gpubench.engines.neural.cpu.job import ADAM, NESTEROV, PLAIN_SGD, Batch, Job
+from gpubench.engines.neural.cpu.arena import Index, Struct
+from gpubench.engines.neural.cpu.job import ADAM, NESTEROV, PLAIN_SGD, Batch, TrainingJob
 from gpubench.engines.simd import LANES, fma, load, sqrt, store, zeros
 from gpubench.protocol import Array
 
@@ -23,7 +23,7 @@ class Patch(NamedTuple):
 
 
 @routine
-def sum_partials(scratch: Array, layer: Record, block: Record, tasks: int, out: int) -> None:
+def sum_partials(scratch: Array, layer: Struct, block: Struct, tasks: int, out: int) -> None:
     """Add up the tasks' gradients in order, whichever threads ran them."""
     start, stride = layer.partials + block.start * layer.stride, layer.partial_stride
     for offset in range(0, block.count * layer.stride, LANES):
@@ -40,7 +40,7 @@ def descend(
     parameters: int,
     scratch: Array,
     gradient: int,
-    job: Job,
+    job: TrainingJob,
     batch: Batch,
 ) -> None:
     """Step along the patch's gradient. A weight's two moments follow it, `parameters` apart."""
@@ -70,7 +70,7 @@ def descend(
 
 
 @routine
-def transpose(weights: Array, tables: Array, layer: Record, block: Record) -> None:
+def transpose(weights: Array, tables: Array, layer: Struct, block: Struct) -> None:
     """Copy the block to the transposed matrix, which the backward pass reads."""
     start, stop = block.start, min(block.start + block.count, layer.inputs)
     stride, columns = layer.stride, layer.transposed_columns

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpubench.engines.jit import routine, section, step
-from gpubench.engines.neural.cpu.arena import Flag, Index, Record
+from gpubench.engines.neural.cpu.arena import Flag, Index, Struct
 from gpubench.engines.neural.cpu.convolution import (
     add_first_gradient,
     convolve,
@@ -26,7 +26,7 @@ class Share(NamedTuple):
 
 
 @step
-def first_row(buffer: Record, shape: Record, share: Share) -> int:
+def first_row(buffer: Struct, shape: Struct, share: Share) -> int:
     row: int = share.thread * shape.task_rows if buffer.private else share.first
     return row
 

@@ -29,7 +29,7 @@ class Operand(NamedTuple):
     n_terms: int
 
 
-class Rows(NamedTuple):
+class RowSpan(NamedTuple):
     """Evenly spaced rows of a flat array."""
 
     start: Index
@@ -138,7 +138,14 @@ def _write_totals(row: int, sums: Vector, scratch: Array, c_at: int, stride: int
 
 @routine
 def multiply_transposed(
-    a: Array, a_rows: Rows, b: Array, b_rows: Rows, width: int, c: Array, c_at: Index, c_stride: int
+    a: Array,
+    a_rows: RowSpan,
+    b: Array,
+    b_rows: RowSpan,
+    width: int,
+    c: Array,
+    c_at: Index,
+    c_stride: int,
 ) -> None:
     """C = A B', with vectors along the rows of A and B, so that no lane idles if A has few.
 

@@ -5,11 +5,11 @@ from typing import Protocol
 
 from gpubench.engines.neural.cpu import rounds, tasks
 from gpubench.engines.neural.cpu.arena import TILE_ROWS
-from gpubench.engines.neural.cpu.job import WORK_PER_CALL, Job
+from gpubench.engines.neural.cpu.job import WORK_PER_CALL, TrainingJob
 from gpubench.engines.neural.cpu.layout import MAX_TASK_ROWS, WORK_PER_THREAD, Sizes, plan
 from gpubench.engines.neural.cpu.shallow_layout import ShallowLayout
 from gpubench.engines.neural.cpu.source import as_floats, smallest_source
-from gpubench.engines.neural.cpu.sparse import NOT_SPARSE, SparseRows, compress, density
+from gpubench.engines.neural.cpu.sparse import NOT_SPARSE, NonZeroRows, compress, density
 from gpubench.engines.neural.model import Network
 from gpubench.engines.neural.settings import Training
 from gpubench.engines.padding import round_up
@@ -33,7 +33,7 @@ class Program(Protocol):
 
     threads: int
 
-    def work(self, job: Job, counters: Array, thread: int) -> int:
+    def work(self, job: TrainingJob, counters: Array, thread: int) -> int:
         """Enter the kernel, and say why it was left."""
 
     def network(self) -> Network: ...
@@ -72,7 +72,7 @@ class _BySlices:
         )
         self.threads, self._budget = len(self._net.shares), max(1, WORK_PER_CALL // step_work)
 
-    def work(self, job: Job, counters: Array, thread: int) -> int:
+    def work(self, job: TrainingJob, counters: Array, thread: int) -> int:
         return rounds.work(self._net, self._source, job, counters, thread, self._budget)
 
     def network(self) -> Network:
@@ -99,12 +99,12 @@ class _ByRows:
         self._sparse = _compress(x, blocks, team) if sparse else NOT_SPARSE
         self._budget = len(self._net.blocks) * max(1, WORK_PER_CALL // step_work)
 
-    def work(self, job: Job, counters: Array, thread: int) -> int:
+    def work(self, job: TrainingJob, counters: Array, thread: int) -> int:
         return tasks.work(self._net, self._x, self._sparse, job, counters, thread, self._budget)
 
     def network(self) -> Network:
         return self._layout.unpack(self._net.weights)
 
 
-def _compress(x: Array, blocks: Array, team: Team) -> SparseRows:
+def _compress(x: Array, blocks: Array, team: Team) -> NonZeroRows:
     return compress(x, blocks["start"] + blocks["count"], team)

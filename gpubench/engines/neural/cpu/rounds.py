@@ -17,7 +17,14 @@ from gpubench.engines.machine import (
     pause,
     set_float_mode,
 )
-from gpubench.engines.neural.cpu.job import COUNTER_STRIDE, DONE, PAUSED, SPINS, STALLED, Job
+from gpubench.engines.neural.cpu.job import (
+    COUNTER_STRIDE,
+    DONE,
+    PAUSED,
+    SPINS,
+    STALLED,
+    TrainingJob,
+)
 from gpubench.engines.neural.cpu.shallow import play_round
 from gpubench.engines.neural.cpu.shallow_layout import ShallowNet
 from gpubench.engines.neural.cpu.source import Source
@@ -28,7 +35,7 @@ _PATIENCE = SPINS // 50
 
 @kernel
 def work(
-    net: ShallowNet, source: Source, job: Job, counters: Array, thread: int, budget: int
+    net: ShallowNet, source: Source, job: TrainingJob, counters: Array, thread: int, budget: int
 ) -> int:
     """Play the job's rounds until none is left, `budget` are done, or none is ready for a while.
 

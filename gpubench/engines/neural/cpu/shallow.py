@@ -7,14 +7,14 @@ import numpy as np
 
 from gpubench.engines.jit import routine, section, step
 from gpubench.engines.machine import at, prefetch, prefetch_to_write
-from gpubench.engines.neural.cpu.arena import TILE_ROWS, Index, Record
+from gpubench.engines.neural.cpu.arena import TILE_ROWS, Index, Struct
 from gpubench.engines.neural.cpu.dense import activate, differentiate
-from gpubench.engines.neural.cpu.job import ROWS_AHEAD, Batch, Job, batch_of
+from gpubench.engines.neural.cpu.job import ROWS_AHEAD, Batch, TrainingJob, batch_of
 from gpubench.engines.neural.cpu.loss import score
 from gpubench.engines.neural.cpu.optimizer import Patch, descend
 from gpubench.engines.neural.cpu.product import (
     Operand,
-    Rows,
+    RowSpan,
     multiply,
     multiply_few_rows,
     multiply_transposed,
@@ -22,8 +22,8 @@ from gpubench.engines.neural.cpu.product import (
 from gpubench.engines.neural.cpu.shallow_layout import ShallowNet
 from gpubench.engines.neural.cpu.source import Source, read_row
 from gpubench.engines.neural.cpu.sparse import (
+    NonZeroRows,
     Selection,
-    SparseRows,
     multiply_sparse,
     sparse_gradient,
 )
@@ -34,7 +34,7 @@ _SET = np.bool_(False)
 
 
 @section
-def play_round(net: ShallowNet, source: Source, job: Job, number: int, owner: int) -> None:
+def play_round(net: ShallowNet, source: Source, job: TrainingJob, number: int, owner: int) -> None:
     """Learn from batch `number - 1`, then give this share's part of batch `number`'s logits."""
     share, past, coming = net.shares[owner], batch_of(job, number - 1), batch_of(job, number)
     if past.size:
@@ -57,7 +57,7 @@ def play_round(net: ShallowNet, source: Source, job: Job, number: int, owner: in
 
 @section
 def _hidden_round(
-    net: ShallowNet, source: Source, job: Job, past: Batch, coming: Batch, share: Record
+    net: ShallowNet, source: Source, job: TrainingJob, past: Batch, coming: Batch, share: Struct
 ) -> None:
     scratch, tables, weights, shape = net.scratch, net.tables, net.weights, net.shape[0]
     stride, width = share.stride, share.width
@@ -83,7 +83,7 @@ def _hidden_round(
 
 @section
 def _update_block(
-    net: ShallowNet, sparse: SparseRows, job: Job, batch: Batch, share: Record, index: int
+    net: ShallowNet, sparse: NonZeroRows, job: TrainingJob, batch: Batch, share: Struct, index: int
 ) -> None:
     """Update the weights from a block of features to the share's hidden units."""
     scratch, shape, block = net.scratch, net.shape[0], net.blocks[index]
@@ -102,7 +102,7 @@ def _update_block(
 
 @section
 def _add_block(
-    net: ShallowNet, source: Source, job: Job, batch: Batch, share: Record, index: int
+    net: ShallowNet, source: Source, job: TrainingJob, batch: Batch, share: Struct, index: int
 ) -> None:
     """Add a block of features' part to the share's hidden units."""
     scratch, shape, block = net.scratch, net.shape[0], net.blocks[index]
@@ -132,18 +132,20 @@ def _add_block(
 
 
 @step
-def _selection(job: Job, batch: Batch, block: int) -> Selection:
+def _selection(job: TrainingJob, batch: Batch, block: int) -> Selection:
     return Selection(job.order, batch.start, batch.size, block, block + 1)
 
 
 @step
-def _partial(shape: Record, batch: Batch, index: int) -> int:
+def _partial(shape: Struct, batch: Batch, index: int) -> int:
     place: int = shape.partials + (2 * index + batch.number % 2) * shape.partial_stride
     return place
 
 
 @section
-def _find_deltas(net: ShallowNet, job: Job, batch: Batch, share: Record, record: bool) -> None:
+def _find_deltas(
+    net: ShallowNet, job: TrainingJob, batch: Batch, share: Struct, record: bool
+) -> None:
     """Add up the slices' logits, turn them into their gradients, and update the last biases."""
     scratch, shape = net.scratch, net.shape[0]
     classes, stride = shape.classes, shape.logit_stride
@@ -171,7 +173,9 @@ def _find_deltas(net: ShallowNet, job: Job, batch: Batch, share: Record, record:
 
 
 @routine
-def _update_slice(net: ShallowNet, job: Job, batch: Batch, share: Record, index: int) -> None:
+def _update_slice(
+    net: ShallowNet, job: TrainingJob, batch: Batch, share: Struct, index: int
+) -> None:
     scratch, shape, piece = net.scratch, net.shape[0], net.slices[index]
     deltas = Operand(share.logits, shape.class_rows, shape.classes, shape.counting, batch.size)
     stride, width = piece.stride, piece.width
@@ -184,7 +188,7 @@ def _update_slice(net: ShallowNet, job: Job, batch: Batch, share: Record, index:
 
 @routine
 def _read_rows(
-    net: ShallowNet, source: Source, job: Job, batch: Batch, block: Record, row: int
+    net: ShallowNet, source: Source, job: TrainingJob, batch: Batch, block: Struct, row: int
 ) -> None:
     """Copy a block of up to TILE_ROWS of the batch's rows."""
     count, last = min(block.count, source.x.shape[1] - block.start), len(job.order) - 1
@@ -197,8 +201,8 @@ def _read_rows(
 @step
 def _write_logits(net: ShallowNet, batch: Batch, index: int, row: Index, count: int) -> None:
     shape, piece = net.shape[0], net.slices[index]
-    weights = Rows(piece.weights, shape.classes, piece.stride)
-    samples = Rows(piece.values + row * piece.stride, np.int64(count), piece.stride)
+    weights = RowSpan(piece.weights, shape.classes, piece.stride)
+    samples = RowSpan(piece.values + row * piece.stride, np.int64(count), piece.stride)
     out, stride = _partial(shape, batch, index) + row, shape.logit_stride
     multiply_transposed(
         net.weights, weights, net.scratch, samples, piece.width, net.scratch, out, stride

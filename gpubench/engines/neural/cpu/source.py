@@ -7,7 +7,7 @@ import numpy as np
 from gpubench.engines.grid import LEVELS, find_grid
 from gpubench.engines.jit import step
 from gpubench.engines.machine import prefetch
-from gpubench.engines.neural.cpu.sparse import NOT_SPARSE, SparseRows
+from gpubench.engines.neural.cpu.sparse import NOT_SPARSE, NonZeroRows
 from gpubench.engines.simd import LANES, LINE_BYTES, convert, fma, load, store, total, zeros
 from gpubench.engines.threads import Team
 from gpubench.protocol import Array
@@ -25,10 +25,10 @@ class Source(NamedTuple):
     codes: Array
     offset: float
     step: float
-    sparse: SparseRows
+    sparse: NonZeroRows
 
 
-def as_floats(x: Array, sparse: SparseRows = NOT_SPARSE) -> Source:
+def as_floats(x: Array, sparse: NonZeroRows = NOT_SPARSE) -> Source:
     return Source(x, np.empty((0, 0), np.uint8), 0.0, 0.0, sparse)
 
 

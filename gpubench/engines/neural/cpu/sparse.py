@@ -7,7 +7,7 @@ import numpy as np
 
 from gpubench.engines.jit import kernel, routine, step
 from gpubench.engines.machine import at, lowest_bit, prefetch
-from gpubench.engines.neural.cpu.arena import Index, Record
+from gpubench.engines.neural.cpu.arena import Index, Struct
 from gpubench.engines.neural.cpu.job import ROWS_AHEAD
 from gpubench.engines.neural.cpu.product import clear
 from gpubench.engines.neural.cpu.tiles import keep_rolled
@@ -21,7 +21,7 @@ _GROUP = 4
 _WIDE = LANES * REGISTERS // 8
 
 
-class SparseRows(NamedTuple):
+class NonZeroRows(NamedTuple):
     """Each row's non-zero values, and a 1 in the column after its last, which carries the biases.
 
     Block b of row r, a range of columns, is the entries from `starts[r * blocks + b]` to the next.
@@ -33,7 +33,7 @@ class SparseRows(NamedTuple):
     blocks: int
 
 
-NOT_SPARSE = SparseRows(np.zeros(0, np.int64), np.zeros(0, np.uint16), np.zeros(0, np.float32), 0)
+NOT_SPARSE = NonZeroRows(np.zeros(0, np.int64), np.zeros(0, np.uint16), np.zeros(0, np.float32), 0)
 
 
 def density(x: Array) -> float:
@@ -44,13 +44,13 @@ def density(x: Array) -> float:
     return float(np.count_nonzero(sample != 0) / sample.size)
 
 
-def compress(x: Array, stops: Array, team: Team) -> SparseRows:
+def compress(x: Array, stops: Array, team: Team) -> NonZeroRows:
     """`stops` end the blocks; the last lies past the column of ones."""
     stops, n_rows = np.ascontiguousarray(stops), len(x)
     starts = np.zeros(n_rows * len(stops) + 1, np.int64)
     team.split(lambda start, stop: _count(x, stops, starts[1:], start, stop), n_rows, x.size)
     total = np.cumsum(starts, out=starts)[-1]
-    rows = SparseRows(starts, np.empty(total, np.uint16), np.empty(total, np.float32), len(stops))
+    rows = NonZeroRows(starts, np.empty(total, np.uint16), np.empty(total, np.float32), len(stops))
     team.split(lambda start, stop: _fill(x, stops, rows, start, stop), n_rows, x.size)
     return rows
 
@@ -67,7 +67,7 @@ def _count(x: Array, stops: Array, counts: Array, first: int, last: int) -> None
 
 
 @kernel
-def _fill(x: Array, stops: Array, rows: SparseRows, first: int, last: int) -> None:
+def _fill(x: Array, stops: Array, rows: NonZeroRows, first: int, last: int) -> None:
     features = x.shape[1]
     for row in range(first, last):
         start = 0
@@ -104,14 +104,14 @@ class Selection(NamedTuple):
 
 
 @step
-def _entries(rows: SparseRows, chosen: Selection, index: int) -> tuple[int, int]:
+def _entries(rows: NonZeroRows, chosen: Selection, index: int) -> tuple[int, int]:
     """Those of a chosen row, or of one that follows them in the order."""
     part = at(chosen.order, min(chosen.first + index, len(chosen.order) - 1)) * rows.blocks
     return at(rows.starts, part + chosen.block), at(rows.starts, part + chosen.stop_block)
 
 
 @step
-def _fetch_ahead(rows: SparseRows, chosen: Selection, index: int) -> None:
+def _fetch_ahead(rows: NonZeroRows, chosen: Selection, index: int) -> None:
     """Fetch a later row, and the place of one later still."""
     later = at(chosen.order, min(chosen.first + index + 2 * ROWS_AHEAD, len(chosen.order) - 1))
     prefetch(rows.starts, later * rows.blocks + chosen.block)
@@ -126,7 +126,7 @@ def _fetch_ahead(rows: SparseRows, chosen: Selection, index: int) -> None:
 def _sums(lanes: int) -> Callable[..., int]:
     @step
     def sums(
-        rows: SparseRows,
+        rows: NonZeroRows,
         chosen: Selection,
         weights: Array,
         w_at: int,
@@ -169,7 +169,7 @@ def _sums(lanes: int) -> Callable[..., int]:
 def _scatter(lanes: int) -> Callable[..., int]:
     @step
     def scatter(
-        rows: SparseRows,
+        rows: NonZeroRows,
         chosen: Selection,
         scratch: Array,
         deltas: int,
@@ -205,7 +205,7 @@ _wide_scatter, _narrow_scatter = _scatter(_WIDE), _scatter(LANES)
 
 @routine
 def multiply_sparse(
-    rows: SparseRows,
+    rows: NonZeroRows,
     chosen: Selection,
     weights: Array,
     w_at: int,
@@ -221,9 +221,9 @@ def multiply_sparse(
 
 @routine
 def sparse_gradient(
-    rows: SparseRows,
+    rows: NonZeroRows,
     chosen: Selection,
-    block: Record,
+    block: Struct,
     scratch: Array,
     deltas: int,
     out_at: int,

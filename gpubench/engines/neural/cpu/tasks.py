@@ -28,7 +28,7 @@ from gpubench.engines.neural.cpu.job import (
     SPINS,
     STALLED,
     Batch,
-    Job,
+    TrainingJob,
     batch_of,
 )
 from gpubench.engines.neural.cpu.layout import Net
@@ -45,8 +45,8 @@ from gpubench.engines.neural.cpu.passes import (
 from gpubench.engines.neural.cpu.product import Operand, multiply
 from gpubench.engines.neural.cpu.source import copy_row
 from gpubench.engines.neural.cpu.sparse import (
+    NonZeroRows,
     Selection,
-    SparseRows,
     multiply_sparse,
     sparse_gradient,
 )
@@ -59,7 +59,7 @@ _CLAIMED, _FINISHED = 0, COUNTER_STRIDE
 
 @section
 def _learn_rows(
-    net: Net, x: Array, sparse: SparseRows, job: Job, batch: Batch, share: Share
+    net: Net, x: Array, sparse: NonZeroRows, job: TrainingJob, batch: Batch, share: Share
 ) -> None:
     """The first phase."""
     scratch, shape, options = net.scratch, net.shape[0], job.options[0]
@@ -101,7 +101,7 @@ def _learn_rows(
 
 
 @section
-def _score_rows(net: Net, job: Job, batch: Batch, share: Share) -> None:
+def _score_rows(net: Net, job: TrainingJob, batch: Batch, share: Share) -> None:
     """From the rows' logits to their deltas, by way of a copy that has a row a class."""
     scratch, shape = net.scratch, net.shape[0]
     logits, classes = net.buffers[shape.layers], net.layers[shape.layers - 1].outputs
@@ -124,7 +124,7 @@ def _score_rows(net: Net, job: Job, batch: Batch, share: Share) -> None:
 
 @section
 def _update_block(
-    net: Net, sparse: SparseRows, job: Job, batch: Batch, task: int, thread: int
+    net: Net, sparse: NonZeroRows, job: TrainingJob, batch: Batch, task: int, thread: int
 ) -> None:
     """The second phase."""
     scratch, shape, block, size = net.scratch, net.shape[0], net.blocks[task], batch.size
@@ -163,7 +163,13 @@ def _update_block(
 
 @kernel
 def work(
-    net: Net, x: Array, sparse: SparseRows, job: Job, counters: Array, thread: int, budget: int
+    net: Net,
+    x: Array,
+    sparse: NonZeroRows,
+    job: TrainingJob,
+    counters: Array,
+    thread: int,
+    budget: int,
 ) -> int:
     """Run the job's tasks until none is left, `budget` are done, or none is ready for a while."""
     batch_rows, task_rows = job.options[0].batch_rows, net.shape[0].task_rows

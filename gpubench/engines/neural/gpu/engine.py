@@ -37,7 +37,7 @@ def fit(
         rows = upload(x, device)
         targets = torch.as_tensor(labels, dtype=torch.int64, device=rows.device)
     with Graphs(rows.device) if rows.is_cuda else nullcontext() as graphs:
-        trainer = _Trainer(network, rows, targets, training, seed, graphs)
+        trainer = _GpuTrainer(network, rows, targets, training, seed, graphs)
         history = train(trainer, len(rows), training, seed, observer)
     with observer.transfer():
         return trainer.network(), history
@@ -72,7 +72,7 @@ def compute_dtype(architecture: Architecture, device: torch.device) -> torch.dty
     return torch.bfloat16 if native else torch.float32
 
 
-class _Trainer:
+class _GpuTrainer:
     """A graph is tied to addresses, so a chunk of steps reads its inputs from fixed tensors."""
 
     def __init__(

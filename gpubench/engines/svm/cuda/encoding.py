@@ -23,7 +23,7 @@ _CODE_BIAS = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Encoded:
+class CudaEncoded:
     """The RBF kernel is exp(-scale * (term(a) + term(b) - 2 a.b)), which is exact in integers.
 
     The others are (scale * a.b + term(a) + term(b)) ** degree.
@@ -45,7 +45,7 @@ def find_codes(rows: Tensor) -> tuple[Grid, Tensor] | None:
     return find_grid(rows) if rows.shape[1] <= MAX_INTEGER_FEATURES else None
 
 
-def encode(kernel: Kernel, form: Form, origin: Tensor, rows: Tensor) -> Encoded:
+def encode(kernel: Kernel, form: Form, origin: Tensor, rows: Tensor) -> CudaEncoded:
     """`rows` less `origin`. They are codes if the form has a grid."""
     values = torch.float64 if form.values is np.float64 else torch.float32
     if form.grid:
@@ -57,7 +57,7 @@ def encode(kernel: Kernel, form: Form, origin: Tensor, rows: Tensor) -> Encoded:
         scale = kernel.gamma
     if kernel.name == "rbf":
         scale = min(scale, torch.finfo(values).max)  # infinity times a distance of 0 is NaN
-    return Encoded(kernel, values, words, terms, squares.new_full((1,), scale), squares)
+    return CudaEncoded(kernel, values, words, terms, squares.new_full((1,), scale), squares)
 
 
 def _encode_codes(

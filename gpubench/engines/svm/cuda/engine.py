@@ -11,10 +11,10 @@ from gpubench.engines.cuda import grid as grids
 from gpubench.engines.cuda.card import SCRATCH_BYTES, AnyArray, Card, using_card
 from gpubench.engines.grid import Grid
 from gpubench.engines.padding import round_up
-from gpubench.engines.svm.cuda.encoding import Encoded, encode, find_codes
+from gpubench.engines.svm.cuda.encoding import CudaEncoded, encode, find_codes
 from gpubench.engines.svm.cuda.products import ROW_MULTIPLE, kernel_blocks
 from gpubench.engines.svm.cuda.solver import BatchSolver, bytes_per_pair
-from gpubench.engines.svm.model import Model, Problem, choose_origin
+from gpubench.engines.svm.model import Model, SvmProblem, choose_origin
 from gpubench.engines.svm.precision import Bound, Form, count_summands, forms
 from gpubench.engines.svm.prediction import Decider
 from gpubench.engines.svm.solution import Solution, Solved
@@ -24,7 +24,7 @@ _BLOCK_VALUES = SCRATCH_BYTES // 32
 """The most float64 kernel values in one block of a prediction."""
 
 
-def fit(rows: AnyArray, problem: Problem, observer: Observer) -> Model:
+def fit(rows: AnyArray, problem: SvmProblem, observer: Observer) -> Model:
     solution, kernel = Solution(problem, observer), problem.kernel
     lengths = problem.class_sizes[solution.classes].sum(axis=1)
     budget = min(problem.cache_bytes, SCRATCH_BYTES)
@@ -61,7 +61,7 @@ def _batches(lengths: Array, budget: int, value_bytes: int) -> Iterator[Array]:
         waiting = waiting[len(batch) :]
 
 
-class Predictor:
+class CudaSvmPredictor:
     """Copies a model to a card once for all its predictions there."""
 
     def __init__(self, model: Model) -> None:
@@ -80,7 +80,7 @@ class _ResidentModel(Decider):
     def __init__(self, model: Model, card: Card) -> None:
         super().__init__(model)
         self._vectors, self._origin = card.upload(model.vectors), card.upload(model.origin)
-        self._encoded: dict[Form, Encoded] = {}
+        self._encoded: dict[Form, CudaEncoded] = {}
         coefficients = card.upload(model.coefficients.T)
         pairs = card.upload(model.coefficient_pairs().T)
         ends = model.n_support.cumsum().tolist()
@@ -94,7 +94,7 @@ class _ResidentModel(Decider):
     def _own_codes(self) -> tuple[Grid, Tensor] | None:
         return find_codes(self._vectors)
 
-    def _vectors_in(self, form: Form) -> Encoded:
+    def _vectors_in(self, form: Form) -> CudaEncoded:
         if form not in self._encoded:
             rows = self._own_codes[1] if self._own_codes and form.grid else self._vectors
             self._encoded[form] = encode(self._model.kernel, form, self._origin, rows)

@@ -13,7 +13,7 @@ import triton.language as tl
 from torch import Tensor
 
 from gpubench.engines.cuda.card import UNFUSED
-from gpubench.engines.svm.cuda.encoding import Encoded
+from gpubench.engines.svm.cuda.encoding import CudaEncoded
 
 ROW_MULTIPLE = 128
 """Lists of rows are padded to a multiple of this, which every tile's side divides."""
@@ -26,7 +26,7 @@ _TILINGS = {
 
 
 def kernel_blocks(
-    left: Encoded, rows: Tensor, right: Encoded, columns: Tensor, dtype: torch.dtype
+    left: CudaEncoded, rows: Tensor, right: CudaEncoded, columns: Tensor, dtype: torch.dtype
 ) -> Tensor:
     """K[b, i, j] between left's row `rows[b, i]` and right's row `columns[b, j]`."""
     (count, height), width = rows.shape, columns.shape[1]
@@ -41,7 +41,12 @@ def kernel_blocks(
 
 
 def update_gradient(
-    encoded: Encoded, rows: Tensor, gradient: Tensor, pairs: Tensor, moved: Tensor, change: Tensor
+    encoded: CudaEncoded,
+    rows: Tensor,
+    gradient: Tensor,
+    pairs: Tensor,
+    moved: Tensor,
+    change: Tensor,
 ) -> None:
     """gradient[pairs[a]] -= K(rows[pairs[a]], moved[a]) @ change[a].
 
@@ -55,12 +60,12 @@ def update_gradient(
     )  # fmt: skip
 
 
-def _options(encoded: Encoded) -> dict[str, Any]:
+def _options(encoded: CudaEncoded) -> dict[str, Any]:
     kind = {"RBF": encoded.kernel.name == "rbf", "WIDE": encoded.values == torch.float64}
     return {**kind, **_TILINGS[encoded.words.dtype], **UNFUSED}
 
 
-def _constants(encoded: Encoded) -> tuple[int, Tensor, int]:
+def _constants(encoded: CudaEncoded) -> tuple[int, Tensor, int]:
     return encoded.words.shape[1], encoded.scale, encoded.kernel.degree
 
 

@@ -12,9 +12,9 @@ from torch import Tensor
 from gpubench.engines.cuda.card import Card
 from gpubench.engines.padding import round_up
 from gpubench.engines.svm.cuda import smo
-from gpubench.engines.svm.cuda.encoding import Encoded
+from gpubench.engines.svm.cuda.encoding import CudaEncoded
 from gpubench.engines.svm.cuda.products import ROW_MULTIPLE, kernel_blocks, update_gradient
-from gpubench.engines.svm.model import Problem
+from gpubench.engines.svm.model import SvmProblem
 from gpubench.engines.svm.precision import Bound, allowed_error, decision_errors
 from gpubench.protocol import Array
 
@@ -35,7 +35,7 @@ class BatchSolver:
     """Separates, for each of the (pairs, 2) `classes`, the first class from the second."""
 
     def __init__(
-        self, problem: Problem, encoded: Encoded, bound: Bound, classes: Array, card: Card
+        self, problem: SvmProblem, encoded: CudaEncoded, bound: Bound, classes: Array, card: Card
     ) -> None:
         self._problem, self._encoded, self._bound, self._card = problem, encoded, bound, card
         sizes = problem.class_sizes

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from gpubench.analysis.statistics import Estimate
 from gpubench.report import text
-from gpubench.report.document import Block, Listing
-from gpubench.report.exports import Cell, Column, Table
+from gpubench.report.html.document import Block, Listing
+from gpubench.report.table import Cell, Column, Table
 
 CASE = Column("Case")
 

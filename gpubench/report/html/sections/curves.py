@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from gpubench.analysis.statistics import Estimate
 from gpubench.paper.published import FAMILY_NAMES, FIGURE_7
-from gpubench.report.charts import MAX_SERIES, Chart, Plot, Scale, Series
-from gpubench.report.document import Block, Figures, Text
+from gpubench.report.html.charts import MAX_SERIES, Chart, Plot, Scale, Series
+from gpubench.report.html.document import Block, Figures, Text
+from gpubench.report.html.sections.ranking import TEST_ACCURACY
 from gpubench.report.merge import Finished, Run, at_full_size, finished, grouped
-from gpubench.report.sections.ranking import TEST_ACCURACY
 
 _MAX_CHARTS = 6
 _BY_EPOCH = {

@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from gpubench.report.terminal import print_line
+from gpubench.report.terminal.printing import print_line
 from gpubench.report.text import printable
 
 _STYLES = {"": "", "ok": "green", "no": "yellow", "FAILED": "red"}

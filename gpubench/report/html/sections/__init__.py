@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from gpubench.report.data_notes import data_notes, training_sizes
-from gpubench.report.document import Block, Part, Section
+from gpubench.report.html.document import Block, Part, Section
+from gpubench.report.html.sections import curves, errors, measurements, ranking, reproduction, setup
 from gpubench.report.merge import Run, grouped
-from gpubench.report.sections import curves, errors, measurements, ranking, reproduction, setup
 
 _SECTIONS: Mapping[str, Callable[[Sequence[Run]], Sequence[Block]]] = {
     "The answer": ranking.answer,

@@ -5,19 +5,19 @@ from operator import attrgetter
 
 from gpubench.paper.evidence import HOLDS, more_accurate
 from gpubench.report import text
-from gpubench.report.charts import MAX_SERIES, Plot, Scale, Series
-from gpubench.report.document import Block, Card, Cards, Figures, Text
-from gpubench.report.exports import Cell, Column
+from gpubench.report.html.charts import MAX_SERIES, Plot, Scale, Series
+from gpubench.report.html.document import AnswerCard, Block, Cards, Figures, Text
+from gpubench.report.html.sections import columns
 from gpubench.report.merge import Finished, Run, at_full_size, finished, grouped
-from gpubench.report.sections import columns
+from gpubench.report.table import Cell, Column
 
 NEAR_THE_BEST = 0.01
 TEST_ACCURACY = Scale("Test accuracy (%)", ceiling=100)
 _MAX_MARKS = 9
 
-Timing = Callable[[Finished], float]
-_FIT: Timing = attrgetter("fit_seconds")
-_PREDICT: Timing = attrgetter("predict_seconds")
+TimeOf = Callable[[Finished], float]
+_FIT: TimeOf = attrgetter("fit_seconds")
+_PREDICT: TimeOf = attrgetter("predict_seconds")
 
 
 def contenders(runs: Sequence[Run]) -> list[Finished]:
@@ -29,7 +29,7 @@ def contenders(runs: Sequence[Run]) -> list[Finished]:
     ]
 
 
-def pareto_front(cases: Sequence[Finished], seconds: Timing = _FIT) -> list[Finished]:
+def pareto_front(cases: Sequence[Finished], seconds: TimeOf = _FIT) -> list[Finished]:
     """The cases that no other matches in both time and accuracy, the fastest first."""
     front: list[Finished] = []
     for case in sorted(cases, key=lambda case: (seconds(case), -case.accuracy)):
@@ -49,15 +49,15 @@ def answer(runs: Sequence[Run]) -> list[Block]:
     rule = f"The fastest fit within {100 * NEAR_THE_BEST:g} point of the best accuracy."
     predicts = "It also predicts" if quickest is fastest else f"{quickest.name} predicts"
     cards = [
-        Card("Most accurate", best.name, text.percent(best.accuracy), _lead(best, cases)),
-        Card(
+        AnswerCard("Most accurate", best.name, text.percent(best.accuracy), _lead(best, cases)),
+        AnswerCard(
             "Fastest to fit",
             fastest.name,
             text.seconds(fastest.fit_seconds),
             f"Scores {text.percent(fastest.accuracy)}. "
             f"{predicts} fastest, in {text.seconds(quickest.predict_seconds)}.",
         ),
-        Card(
+        AnswerCard(
             "Best trade-off",
             balanced.name,
             f"{text.percent(balanced.accuracy)} in {text.seconds(balanced.fit_seconds)}",
@@ -130,7 +130,7 @@ def _kinds(cases: Sequence[Finished], *attributes: str) -> Callable[[Finished], 
 
 
 def _chart(
-    step: str, by: str, cases: Sequence[Finished], kind: Callable[[Finished], str], seconds: Timing
+    step: str, by: str, cases: Sequence[Finished], kind: Callable[[Finished], str], seconds: TimeOf
 ) -> Plot:
     series = [
         Series(kind(same[0]), list(map(seconds, same)), [100 * c.accuracy for c in same], style)

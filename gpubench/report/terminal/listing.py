@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from gpubench.report.terminal import print_line
+from gpubench.report.terminal.printing import print_line
 from gpubench.results.schema import Trial
 
 _HEADINGS = ("model", "back end", "device", "rows", "threads", "seed", "settings")

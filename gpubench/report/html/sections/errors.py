@@ -8,11 +8,11 @@ import numpy as np
 
 from gpubench.protocol import Array
 from gpubench.report import mistakes
-from gpubench.report.charts import ConfusionChart
-from gpubench.report.document import FEW_CLASSES, Block, Errors, Text, WrongImage
-from gpubench.report.exports import Cell, Column, Table
+from gpubench.report.html.charts import ConfusionChart
+from gpubench.report.html.document import FEW_CLASSES, Block, Errors, Text, WrongImage
+from gpubench.report.html.sections import columns
 from gpubench.report.merge import Finished, Run, at_full_size, finished, grouped
-from gpubench.report.sections import columns
+from gpubench.report.table import Cell, Column, Table
 
 _MAX_MODELS = 6
 _MAX_CLASSES = 100

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from gpubench.paper.claims import Verdict
+from gpubench.paper.claims import ClaimVerdict
 from gpubench.protocol import Array
-from gpubench.report.charts import Chart, ConfusionChart
-from gpubench.report.exports import Table
+from gpubench.report.html.charts import Chart, ConfusionChart
+from gpubench.report.table import Table
 
 FEW_CLASSES = 12
 
@@ -30,7 +30,7 @@ class Text(Block):
 
 
 @dataclass(frozen=True)
-class Card:
+class AnswerCard:
     title: str
     name: str
     figure: str
@@ -40,7 +40,7 @@ class Card:
 @dataclass(frozen=True)
 class Cards(Block):
     kind = "cards"
-    cards: Sequence[Card]
+    cards: Sequence[AnswerCard]
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Facts(Block):
 @dataclass(frozen=True)
 class Verdicts(Block):
     kind = "verdicts"
-    by_claim: Sequence[Sequence[Verdict]]
+    by_claim: Sequence[Sequence[ClaimVerdict]]
     table: Table
 
     def assets(self) -> Iterator[Table | Chart]:

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, zip_longest
 
 from gpubench.lines import one_line
-from gpubench.report.exports import Column, Table
-from gpubench.report.latex_layout import (
+from gpubench.report.exports.latex_layout import (
     COLUMN_GAP,
     LINE_WIDTH,
     breakable_words,
@@ -15,6 +14,7 @@ from gpubench.report.latex_layout import (
     panels,
     width,
 )
+from gpubench.report.table import Column, Table
 
 MAX_LINES = 42
 """Of one `tabular`, which TeX cannot break across pages. A page at 12 pt holds 49."""

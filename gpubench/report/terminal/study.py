@@ -7,14 +7,15 @@ from rich.console import Console
 from rich.table import Table
 
 from gpubench.analysis.summary import Row
-from gpubench.paper.claims import Verdict
+from gpubench.paper.claims import ClaimVerdict
 from gpubench.paper.evidence import FAILS, HOLDS, UNDECIDED
 from gpubench.paper.published import RECONSTRUCTION_NOTE
 from gpubench.paper.study import Line, Study
-from gpubench.report import terminal, text
+from gpubench.report import text
 from gpubench.report.merge import Run, grouped
 from gpubench.report.remarks import remarks
-from gpubench.report.summary_terminal import (
+from gpubench.report.terminal import printing
+from gpubench.report.terminal.summary import (
     print_speedups,
     print_summary,
     print_targets,
@@ -45,17 +46,17 @@ def _print_study(study: Study, rows: Sequence[Row], console: Console) -> None:
         ("Warm times (the paper gives none)", ["fit", "+/-", "predict", "+/-"], _time_cells),
     ):
         lines = [[*name, *cells(line)] for name, line in zip(names, study.lines, strict=True)]
-        terminal.print_table(console, title, ["model", "back end", *header], lines, n_labels=2)
+        printing.print_table(console, title, ["model", "back end", *header], lines, n_labels=2)
     full_size = [line.row for line in study.lines]
     print_speedups(full_size, console)
     print_targets(full_size, console)
     for verdicts in grouped(study.verdicts, attrgetter("claim.number")):
         _print_claim(verdicts, console)
     of_cases = [remark for row in rows for remark in remarks(row)]
-    terminal.print_notes(console, [RECONSTRUCTION_NOTE, *study.notes, *of_cases])
+    printing.print_notes(console, [RECONSTRUCTION_NOTE, *study.notes, *of_cases])
     if study.warning:
         console.print()
-        terminal.print_line(console, study.warning, "bold")
+        printing.print_line(console, study.warning, "bold")
 
 
 def _accuracy_cells(line: Line) -> list[str]:
@@ -74,13 +75,13 @@ def _time_cells(line: Line) -> list[str]:
     return time_cells(line.row.fit_seconds) + time_cells(line.row.predict_seconds)
 
 
-def _print_claim(verdicts: Sequence[Verdict], console: Console) -> None:
+def _print_claim(verdicts: Sequence[ClaimVerdict], console: Console) -> None:
     claim = verdicts[0].claim
     console.print()
-    terminal.print_line(console, f"Claim {claim.number}. {claim.statement}", "bold")
+    printing.print_line(console, f"Claim {claim.number}. {claim.statement}", "bold")
     for verdict in verdicts:
         heading = f"  {verdict.outcome.upper()}: {verdict.scope}"
-        terminal.print_line(console, heading, _COLOURS[verdict.outcome])
+        printing.print_line(console, heading, _COLOURS[verdict.outcome])
         parts = Table.grid()
         parts.add_column(width=8, no_wrap=True)
         for part, answer in verdict.findings.items():

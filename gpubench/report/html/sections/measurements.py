@@ -7,12 +7,12 @@ from gpubench.analysis.statistics import MIN_REPEATS
 from gpubench.analysis.summary import Speedup
 from gpubench.analysis.target import time_to_target
 from gpubench.report import text
-from gpubench.report.charts import Chart, Ratio, RatioChart
-from gpubench.report.document import Block, Facts, Figures, Text
-from gpubench.report.exports import Cell, Column
+from gpubench.report.html.charts import Chart, Ratio, RatioChart
+from gpubench.report.html.document import Block, Facts, Figures, Text
+from gpubench.report.html.sections import columns
 from gpubench.report.merge import Finished, Run, at_full_size, finished, results
 from gpubench.report.remarks import ONE_SEED, remarks
-from gpubench.report.sections import columns
+from gpubench.report.table import Cell, Column
 
 _SHORT_TABLE = 20
 _MAX_RATIOS = 12

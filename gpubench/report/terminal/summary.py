@@ -12,7 +12,7 @@ from gpubench.analysis.summary import Row, Speedup
 from gpubench.analysis.target import time_to_target
 from gpubench.report import text
 from gpubench.report.remarks import ONE_SEED, remarks
-from gpubench.report.terminal import print_line, print_notes, print_table
+from gpubench.report.terminal.printing import print_line, print_notes, print_table
 from gpubench.results.statistics import mcnemar
 
 

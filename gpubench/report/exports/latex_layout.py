@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from itertools import groupby
 
-from gpubench.report.exports import Table
+from gpubench.report.table import Table
 
 LINE_WIDTH = 38.5
 """Of `\\footnotesize` text in an article, whose line holds about as much at 10, 11 and 12 pt."""

@@ -6,10 +6,10 @@ from typing import Any
 
 from gpubench.analysis.summary import has_failures
 from gpubench.report import text
-from gpubench.report.document import Block, Facts, Text
-from gpubench.report.exports import Cell, Column
+from gpubench.report.html.document import Block, Facts, Text
+from gpubench.report.html.sections import columns
 from gpubench.report.merge import Run, finished
-from gpubench.report.sections import columns
+from gpubench.report.table import Cell, Column
 
 _ACRONYMS = {word.lower(): word for word in ("BLAS", "CPU", "CUDA", "GPU", "GPUs", "OS", "UUID")}
 

@@ -10,8 +10,8 @@ from PIL import Image
 
 from gpubench import __version__
 from gpubench.protocol import Array
-from gpubench.report import sections
-from gpubench.report.charts import Chart
+from gpubench.report.html import sections
+from gpubench.report.html.charts import Chart
 from gpubench.report.merge import Run
 
 _SIGNATURE = b'<meta name="generator" content="gpubench'
@@ -24,7 +24,7 @@ def is_report(path: Path) -> bool:
 
 def render(runs: Sequence[Run]) -> bytes:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("gpubench.report"),
+        loader=jinja2.PackageLoader("gpubench.report.html"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

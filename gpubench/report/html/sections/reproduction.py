@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from gpubench.paper.published import CITATION, ENTRIES, RECONSTRUCTION_NOTE
 from gpubench.report import text
-from gpubench.report.document import Block, Text, Verdicts
-from gpubench.report.exports import Column, Table
+from gpubench.report.html.document import Block, Text, Verdicts
+from gpubench.report.html.sections import columns
 from gpubench.report.merge import Run, grouped
-from gpubench.report.sections import columns
+from gpubench.report.table import Column, Table
 
 _TABLE_1 = (
     Column("Model"),

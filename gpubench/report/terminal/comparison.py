@@ -10,8 +10,9 @@ from gpubench.analysis.gate import TimeChange
 from gpubench.analysis.statistics import MIN_REPEATS
 from gpubench.analysis.summary import Row
 from gpubench.report import text
-from gpubench.report.exports import Column, Table, markdown_text, to_markdown
-from gpubench.report.terminal import print_line, print_notes, print_table
+from gpubench.report.exports.plain import markdown_text, to_markdown
+from gpubench.report.table import Column, Table
+from gpubench.report.terminal.printing import print_line, print_notes, print_table
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
