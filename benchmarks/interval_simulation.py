@@ -1,13 +1,20 @@
 """How often each 95% interval holds the true value, in simulation. From the repository's root:
 
-python -m benchmarks.interval_simulation [--runs 2000] [--seeds 2,5] [--repeats 3,10]
+python -m benchmarks.interval_simulation [--runs 2000] [--seeds 2,5] [--repeats 3,10] [--metrics]
 """
 
 import argparse
 from itertools import product
 from statistics import median
 
-from tests.analysis.known_truths import NOISES, Models, accuracy_coverage, time_coverage
+from gpubench.analysis.metrics import METRICS
+from tests.analysis.known_truths import (
+    NOISES,
+    Models,
+    accuracy_coverage,
+    metric_coverage,
+    time_coverage,
+)
 
 SEED_EFFECTS = (0, 0.3, 1)
 ROWS = (30, 200, 2000)
@@ -25,6 +32,13 @@ def print_line(labels, settings):
     print(*labels, *cells, sep=" | ", flush=True)
 
 
+def print_metrics(seed_counts, runs):
+    metrics = [metric for metric in METRICS if not metric.is_hit_rate]
+    for seeds, (rows, rare) in product(seed_counts, [(300, 0.3), (300, 0.05)]):
+        found = {m.name: metric_coverage(m, runs, seeds, rows, rare) for m in metrics}
+        print_line([f"{seeds} seeds", f"{rare:.0%} of {rows} rows"], [found])
+
+
 def numbers(text):
     return [int(number) for number in text.split(",") if number]
 
@@ -34,7 +48,11 @@ def main():
     parser.add_argument("--runs", type=int, default=2000, help="of each setting")
     parser.add_argument("--seeds", type=numbers, default="1,2,3,5,10")
     parser.add_argument("--repeats", type=numbers, default="3,4,5,10,30")
+    parser.add_argument("--metrics", action="store_true", help="the jackknife's metrics instead")
     options = parser.parse_args()
+    if options.metrics:
+        print_metrics(options.seeds, options.runs)
+        return
     for seeds, effect in product(options.seeds, SEED_EFFECTS):
         if seeds > 1 or not effect:  # One seed's interval is about the models as fitted.
             settings = [

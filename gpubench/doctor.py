@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gpubench import api, devices, diagnosis
+from gpubench.analysis.score_intervals import in_points
 from gpubench.analysis.summary import Row
 from gpubench.backends import registry
 from gpubench.backends.base import Backend
@@ -19,7 +20,7 @@ from gpubench.families.base import ParityRule
 from gpubench.report.terminal.findings import Finding
 
 _TRAIN_ROWS, _TEST_ROWS = 1000, 2000
-_MAX_LOSS = 0.03
+_MAX_LOSS = 0.02
 """On so few rows a seed alone moves the accuracy by more than the parity gate allows."""
 
 CHECK_TITLE = f"Accuracy after {_TRAIN_ROWS:,} rows of MNIST"
@@ -108,8 +109,7 @@ def judge(row: Row, rows: Sequence[Row]) -> Finding:
         reference = next(
             r for r in rows if (r.label, r.engine) == (row.label, row.parity.reference)
         )
-        assert reference.test_accuracy is not None
-        gain = accuracy - reference.test_accuracy.value
-        passed, evidence = gain >= -_MAX_LOSS, f"{100 * gain:+.1f} points"
+        gain = row.gain_over(reference)
+        passed, evidence = gain.high >= -_MAX_LOSS, in_points(gain)
     detail = f"{accuracy:.1%}; against {row.parity.reference}, {evidence}"
     return Finding(subject, "ok" if passed else "FAILED", detail)

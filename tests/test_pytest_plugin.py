@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -57,6 +58,10 @@ class Reader:
         labels[: WORLD["mistakes"]] ^= 1
         return labels
 
+    def decision_function(self, x):
+        WORLD[self.account] += 7
+        return x[:, 0] - (np.arange(len(x)) < 100) * 2 * x[:, 0]
+
 
 @pytest.fixture
 def session(pytester, monkeypatch):
@@ -103,6 +108,8 @@ def test_times_are_warm_and_synchronised_and_stand_beside_the_accuracy(session, 
         for device in ("cpu", "cuda")
     }
     assert {entry["extra_info"]["test_accuracy"] for entry in entries.values()} == {0.98}
+    # 50 of the 500 odd rows are scored under all the even ones.
+    assert {entry["extra_info"]["roc_auc"] for entry in entries.values()} == {0.9}
     assert len({entry["group"] for entry in entries.values()}) == 2
     assert "UNSERIALIZABLE" not in json.dumps(document)
     assert document["gpubench"]["cores"] >= 1
@@ -141,6 +148,14 @@ def test_a_drop_in_accuracy_fails_the_session_only_under_the_gate(saved):
     assert result.ret == 1
     result.stdout.fnmatch_lines(["*94.00% * 98.00%*", "*: accuracy fell by 4.00 points."])
     assert saved("--benchmark-compare").ret == 0
+
+
+def test_a_baseline_of_the_first_release_still_gates(session):
+    baseline = Path(__file__).parent / "results" / "format_1" / "pytest_baseline.json"
+    gate = ["-k", "other", f"--benchmark-compare={baseline}", GATE[1]]
+    assert session(*gate).ret == 0
+    WORLD["mistakes"] = 60
+    session(*gate).stdout.fnmatch_lines(["*: accuracy fell by 4.00 points."])
 
 
 def test_other_data_under_the_same_name_fails_the_gate(saved):

@@ -43,8 +43,17 @@ class Centroids:
         self.means = np.stack([x[y == label].mean(0) for label in np.unique(y)])
         return self
 
+    def distances(self, x):
+        return np.square(x[:, None] - self.means).sum(2)
+
     def predict(self, x):
-        return np.square(x[:, None] - self.means).sum(2).argmin(1)
+        return self.distances(x).argmin(1)
+
+
+class SoftCentroids(Centroids):
+    def predict_proba(self, x):
+        nearness = np.exp(-self.distances(x) / 2)
+        return nearness / nearness.sum(1, keepdims=True)
 
 
 class Toy(Backend):

@@ -8,8 +8,8 @@ from typing import Literal, get_args
 import numpy as np
 
 from gpubench.analysis.gate import Limits, TimeChange, judge_predictions, judge_times, timings
-from gpubench.analysis.statistics import MIN_REPEATS
 from gpubench.analysis.summary import Row, summarize
+from gpubench.analysis.time_intervals import MIN_REPEATS
 from gpubench.errors import InputError
 from gpubench.families.registry import catalogue
 from gpubench.results.schema import Record

@@ -10,15 +10,12 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
+from gpubench.analysis.estimates import Estimate
 from gpubench.analysis.measures import Measures
+from gpubench.analysis.metrics import ACCURACY, BALANCED_ACCURACY
 from gpubench.analysis.parity import MAX_LOSS
-from gpubench.analysis.statistics import (
-    Estimate,
-    accuracy_gain,
-    spread,
-    unpaired_ratio,
-    welch_ratio,
-)
+from gpubench.analysis.score_intervals import score_gain
+from gpubench.analysis.time_intervals import spread, time_ratio
 from gpubench.errors import InputError
 from gpubench.protocol import Array
 from gpubench.results.schema import SHARED_CPU, SHARED_GPU
@@ -123,13 +120,13 @@ def judge_times(old: Timing, new: Timing, limits: Limits, n_cases: int) -> TimeC
         # The first test asks whether this run was past the threshold. The second asks whether
         # drift, and the luck of so many tests, could explain that with nothing changed.
         steady = _without_stall(slow.seconds, drift), _without_stall(fast.seconds, drift)
-        within = welch_ratio(*steady, confidence=0.90).interval
-        across = welch_ratio(*steady, confidence_per_test(n_cases), drift).interval
-        if within and across and within[0] > 1 + limits.threshold and across[0] > 1:
+        within = time_ratio(*steady, confidence=0.90)
+        across = time_ratio(*steady, confidence=confidence_per_test(n_cases), drift=drift)
+        if within.low > 1 + limits.threshold and across.low > 1:
             return ""
         return "scatter and drift could explain that: run both again with more repeats"
 
-    ratio = unpaired_ratio(
+    ratio = time_ratio(
         _without_stall(new.seconds, drift), _without_stall(old.seconds, drift), drift=drift
     )
     if ratio.value <= 1 + limits.threshold:
@@ -144,14 +141,14 @@ def judge_predictions(
     """Judge the plain and the balanced accuracy of one of `n_cases` cases. One array per seed."""
     confidence = confidence_per_test(n_cases)
     gains = {
-        "accuracy": accuracy_gain(new, old, truth, False, confidence),
-        "balanced accuracy": accuracy_gain(new, old, truth, True, confidence),
+        metric: score_gain(new, old, truth, metric, confidence)
+        for metric in (ACCURACY, BALANCED_ACCURACY)
     }
-    for measure, (gain, _, high) in gains.items():
-        if high < 0 and gain < -MIN_DROP:
-            return AccuracyChange(measure, gain, "less accurate")
-    gain = gains["accuracy"][0]
-    return AccuracyChange("accuracy", gain, "undecided" if gain < -MAX_LOSS else "same")
+    for metric, gain in gains.items():
+        if gain.high < 0 and gain.value < -MIN_DROP:
+            return AccuracyChange(metric.in_words, gain.value, "less accurate")
+    plain = gains[ACCURACY].value
+    return AccuracyChange(ACCURACY.in_words, plain, "undecided" if plain < -MAX_LOSS else "same")
 
 
 def _blame_on_machine(slow: Timing, fast: Timing, spells: bool) -> str:

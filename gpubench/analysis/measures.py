@@ -2,19 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import fmean, median
+from statistics import mean, median
 from typing import TypeVar
 
 import numpy as np
 
-from gpubench.analysis.statistics import (
-    Estimate,
-    beats_guessing,
-    mean_accuracy,
-    median_time,
-    row_weights,
-    spread,
-)
+from gpubench.analysis.estimates import Estimate
+from gpubench.analysis.evaluation import StoredAnswers
+from gpubench.analysis.metrics import ACCURACY, BALANCED_ACCURACY, Metric
+from gpubench.analysis.score_intervals import beats_guessing, mean_accuracy, score_gain
+from gpubench.analysis.time_intervals import median_time, spread
 from gpubench.protocol import Array
 from gpubench.results.schema import Case, DataInfo, Status, Trial
 
@@ -73,6 +70,13 @@ class Measures:
         """One array per trial."""
         return _measured(trial.predictions for trial in self.trials)
 
+    def answers(self, metric: Metric) -> list[Array]:
+        """What `metric` needs, one array per trial. Raises UnavailableError to say why not."""
+        return [StoredAnswers(trial).needed_by(metric) for trial in self.trials]
+
+    def gain_over(self, other: "Measures", metric: Metric = ACCURACY) -> Estimate:
+        return score_gain(self.answers(metric), other.answers(metric), self.truth, metric)
+
     @property
     def beats_majority(self) -> bool:
         """In plain accuracy."""
@@ -113,8 +117,7 @@ def measure(trials: Sequence[Trial], data: DataInfo) -> Measures:
     fits = _times(trial.fit_seconds for trial in done)
     predicts = _times(trial.predict_seconds for trial in done)
     predictions = _measured(trial.predictions for trial in done)
-    hits = [labels == data.y_test for labels in predictions]
-    by_class = row_weights(data.y_test, balanced=True)
+    balanced = [BALANCED_ACCURACY.compute(data.y_test, labels) for labels in predictions]
     disturbances = dict.fromkeys(cause for trial in done for cause in trial.noise)
     return Measures(
         case=telling.case,
@@ -124,10 +127,8 @@ def measure(trials: Sequence[Trial], data: DataInfo) -> Measures:
         truth=data.y_test,
         majority_accuracy=float(np.mean(data.y_test == data.majority_class)),
         train_accuracy=_first(trial.train_accuracy for trial in done),
-        test_accuracy=mean_accuracy(predictions, data.y_test) if hits else None,
-        balanced_accuracy=fmean(np.average(hit, weights=by_class) for hit in hits)
-        if hits
-        else None,
+        test_accuracy=mean_accuracy(predictions, data.y_test) if predictions else None,
+        balanced_accuracy=mean(balanced) if balanced else None,
         fit_seconds=median_time(fits) if fits else None,
         predict_seconds=median_time(predicts) if predicts else None,
         transfer_seconds=_median(trial.transfer_seconds for trial in done),

@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from gpubench.analysis.measures import Measures
-from gpubench.analysis.statistics import accuracy_gain, row_weights
+from gpubench.analysis.metrics import ACCURACY, BALANCED_ACCURACY
+from gpubench.analysis.score_intervals import in_points, score_gain
 from gpubench.families import registry as families
 from gpubench.families.base import ParityRule
 from gpubench.protocol import Array
@@ -65,24 +66,19 @@ def judge_accuracy(
         return "pass", "the predictions are identical"
     one_seed = min(len(predictions), len(reference)) == 1
     judged: list[tuple[ParityVerdict, str]] = []
-    for name, balanced in (("accuracy", False), ("balanced accuracy", True)):
-        gain, low, high = accuracy_gain(predictions, reference, truth, balanced)
-        if one_seed and not averaged:
-            luck = _luck(predictions[0], reference[0], truth, balanced)
-            high = min(gain + math.hypot(high - gain, luck), 1.0)
+    for metric in (ACCURACY, BALANCED_ACCURACY):
+        gain, fails_past = score_gain(predictions, reference, truth, metric), MAX_LOSS
+        evidence = f"{metric.in_words} {in_points(gain)}{' on one seed' if one_seed else ''}"
+        if one_seed and not averaged and gain.high < -MAX_LOSS:
+            disputed = (predictions[0] == truth) != (reference[0] == truth)
+            luck = SEED_LUCK * float(np.sum(metric.row_weights(truth)[disputed]))
+            # One seed cannot show how far seeds scatter, so the margin makes room for it. Luck and
+            # the choice of test rows are independent errors, which add in squares.
+            reach = gain.high - gain.value
+            fails_past += math.hypot(reach, luck) - reach
+            evidence += f", whose luck could explain {100 * luck:.2f}"
         verdict: ParityVerdict = (
-            "fail" if high < -MAX_LOSS else "unchecked" if low < -MAX_LOSS else "pass"
+            "fail" if gain.high < -fails_past else "unchecked" if gain.low < -MAX_LOSS else "pass"
         )
-        evidence = f"{name} {gain_in_points(gain, low, high)}"
-        judged.append((verdict, f"{evidence} on one seed" if one_seed else evidence))
+        judged.append((verdict, evidence))
     return min(judged, key=lambda outcome: ("fail", "unchecked", "pass").index(outcome[0]))
-
-
-def _luck(ours: Array, theirs: Array, truth: Array, balanced: bool) -> float:
-    """The loss that an unlucky seed could explain, where one seed cannot show their scatter."""
-    disputed = (ours == truth) != (theirs == truth)
-    return SEED_LUCK * float(np.sum(row_weights(truth, balanced)[disputed]))
-
-
-def gain_in_points(gain: float, low: float, high: float) -> str:
-    return f"{100 * gain:+.2f} points ({100 * low:+.2f} to {100 * high:+.2f})"

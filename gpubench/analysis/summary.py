@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from statistics import median
 from typing import Any
 
+from gpubench.analysis.estimates import Estimate
+from gpubench.analysis.evaluation import Evaluation, evaluate
 from gpubench.analysis.measures import Measures, measure
 from gpubench.analysis.parity import Parity, judge
-from gpubench.analysis.statistics import Estimate, paired_ratio
 from gpubench.analysis.target import time_to_target
+from gpubench.analysis.time_intervals import time_ratio
 from gpubench.families import registry as families
 from gpubench.results.schema import Case, Record, Trial
 
@@ -44,6 +46,11 @@ class Row(Measures):
     def name(self) -> str:
         """Names the case, uniquely within the run."""
         return f"{self.label} {self.engine}"
+
+    @cached_property
+    def metrics(self) -> Evaluation:
+        """Worked out on first use, since it reads every trial's scores."""
+        return evaluate(self.trials, self.truth)
 
 
 def summarize(record: Record) -> list[Row]:
@@ -89,7 +96,8 @@ def json_row(row: Row) -> dict[str, Any]:
         "trials": len(row.trials),
         "train_accuracy": row.train_accuracy,
         **_estimate_fields("test_accuracy", row.test_accuracy),
-        "balanced_accuracy": row.balanced_accuracy,
+        **row.metrics.values,
+        "absent_metrics": dict(row.metrics.reasons),
         "majority_accuracy": row.majority_accuracy,
         **_estimate_fields("fit_seconds", row.fit_seconds),
         **_estimate_fields("predict_seconds", row.predict_seconds),
@@ -171,7 +179,8 @@ def _compare_group(group: Sequence[Measures], label: str) -> list[Row]:
             return None
         baseline = min(matched, key=lambda rival: median(times(rival)))
         checked = parity_with(case, baseline).verdict == "pass"
-        return Speedup(paired_ratio(times(baseline), times(case)), baseline.engine, checked)
+        ratio = time_ratio(times(baseline), times(case), paired=True)
+        return Speedup(ratio, baseline.engine, checked)
 
     return [
         Row(

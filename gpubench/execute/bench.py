@@ -1,5 +1,7 @@
 """Measures one case. This runs wherever the case is hosted, and knows nothing of processes."""
 
+from __future__ import annotations
+
 import ctypes
 import gc
 import os
@@ -17,12 +19,14 @@ from gpubench.arrays import read_only
 from gpubench.backends.base import ModelSpec
 from gpubench.execute import environment
 from gpubench.execute.clock import Clock
+from gpubench.execute.model_scores import scores_of
 from gpubench.execute.observer import TrialObserver
 from gpubench.execute.staging import Arrays
 from gpubench.execute.warmup import rehearsal
 from gpubench.plan.jobs import Job, Method
 from gpubench.protocol import Array, Estimator, observing
 from gpubench.results.schema import Trial
+from gpubench.results.scores import ScoreKind
 from gpubench.results.store import as_json
 
 _LATENCY_CALLS = 1000
@@ -41,7 +45,7 @@ class Measured:
 
 
 class Bench:
-    """Holds the model of the latest trial until `release`, for the measures taken once a case."""
+    """Holds the model of the latest trial until `release`, for what is measured after it."""
 
     def __init__(
         self,
@@ -114,6 +118,9 @@ class Bench:
             seconds_to_target=observer.seconds_to_target,
         )
         return Measured(trial, compilation.seconds, clock.paused_seconds - paused_before)
+
+    def scores(self, rows: Array | slice) -> tuple[ScoreKind, Array]:
+        return scores_of(self._model, self._arrays, rows)
 
     def train_accuracy(self) -> float:
         x, y, most = self._arrays.x_train, self._arrays.y_train, self._method.scored_rows

@@ -18,6 +18,10 @@ _LIST_OF_FLOATS = re.compile(
 
 
 def without_row_values(trial: Trial) -> Trial:
-    if trial.reason is None:
-        return trial
-    return replace(trial, reason=_LIST_OF_FLOATS.sub("[values left out]", trial.reason))
+    return replace(
+        trial, reason=_redacted(trial.reason), why_no_scores=_redacted(trial.why_no_scores)
+    )
+
+
+def _redacted(message: str | None) -> str | None:
+    return message and _LIST_OF_FLOATS.sub("[values left out]", message)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from gpubench.data.dataset import Dataset
@@ -13,6 +14,7 @@ from gpubench.execute.environment import without_home
 from gpubench.execute.hosts import OWN_PROCESSES, Host, Hosting
 from gpubench.execute.meters import Meters
 from gpubench.execute.process import Fault
+from gpubench.execute.scorer import Scorer
 from gpubench.plan.jobs import Group, Job, Method, Task
 from gpubench.results.schema import Case, Trial
 
@@ -91,6 +93,7 @@ class _Runner:
         self._host: Host | None = None
         self._pid = 0
         self._environment: dict[str, Any] = {}
+        self._scorer = Scorer(partial(self._ask_after_trial, "scores"))
         self.ended = False
 
     @property
@@ -115,7 +118,10 @@ class _Runner:
         if compiled:
             trial = replace(trial, noise=[*trial.noise, "code was compiled during the trial"])
         trial = replace(trial, environment=self._environment, **first_use)
-        return self._inspected(trial) if repeat == 0 and self._hosting.is_isolated else trial
+        self._listener.stage(trial.case, "scoring")
+        if repeat == 0 and self._hosting.is_isolated:
+            trial = self._inspected(trial)
+        return self._scorer.scored(trial)
 
     def rest(self, make_way: bool) -> None:
         try:
@@ -176,13 +182,11 @@ class _Runner:
 
     def _inspected(self, trial: Trial) -> Trial:
         """With the measures taken once a case. One that fails is absent, and the times stand."""
-        self._listener.stage(trial.case, "scoring")
         failures = []
 
         def measure(name: str, *arguments: object) -> Any:
             try:
-                timeout = self._limit(_IMPORT_GRACE_SECONDS)
-                return self._ask(name, *arguments, timeout=timeout) if self._alive else None
+                return self._ask_after_trial(name, *arguments) if self._alive else None
             except Fault as fault:
                 failures.append(f"{name.replace('_', ' ')} not measured: {fault.reason}")
                 return None
@@ -200,6 +204,11 @@ class _Runner:
             model_bytes=model_bytes,
             reason=without_home("; ".join(failures)) or None,
         )
+
+    def _ask_after_trial(self, name: str, *arguments: object) -> Any:
+        if not self._alive:
+            raise Fault("failed", "the worker had ended")
+        return self._ask(name, *arguments, timeout=self._limit(_IMPORT_GRACE_SECONDS))
 
     def _limit(self, grace: float) -> float | None:
         return None if self._method.timeout is None else self._method.timeout + grace

@@ -10,7 +10,6 @@ from gpubench.paper import evidence
 from gpubench.paper.evidence import UNDECIDED, Answer, Outcome, all_of
 from gpubench.paper.lineups import Lineup, lineups
 from gpubench.paper.published import ENTRIES, FAMILY_NAMES, Setting
-from gpubench.protocol import Array
 from gpubench.results.schema import DataInfo
 
 Findings = Mapping[str, Answer]
@@ -21,7 +20,7 @@ Findings = Mapping[str, Answer]
 class Claim:
     number: int
     statement: str
-    judge: Callable[[Lineup, Array], Findings]
+    judge: Callable[[Lineup], Findings]
     families: Sequence[str] = tuple(FAMILY_NAMES)
     about_speed: bool = False
 
@@ -67,7 +66,7 @@ def judge(rows: Sequence[Row], data: DataInfo) -> list[ClaimVerdict]:
                 claim,
                 "both" if one_setting else lineup.setting,
                 backend,
-                claim.judge(lineup, data.y_test),
+                claim.judge(lineup),
                 speaks_for_paper=lineup.is_ordinary or not claim.about_speed,
             )
             for (backend, _), lineup in distinct.items()
@@ -97,58 +96,57 @@ def _against_the_rest(
     return Answer(all_of(answer.outcome for answer in answers.values()), f"{heading}, {listed}")
 
 
-def _beats(lineup: Lineup, truth: Array, better: str, worse: str) -> Answer:
-    return _ask(lineup, partial(evidence.more_accurate, truth=truth), better, worse)
+def _beats(lineup: Lineup, better: str, worse: str) -> Answer:
+    return _ask(lineup, evidence.more_accurate, better, worse)
 
 
-def _ranking(lineup: Lineup, truth: Array) -> Findings:
+def _ranking(lineup: Lineup) -> Findings:
     return {
-        f"{FAMILY_NAMES[better]} > {FAMILY_NAMES[worse]}": _beats(lineup, truth, better, worse)
+        f"{FAMILY_NAMES[better]} > {FAMILY_NAMES[worse]}": _beats(lineup, better, worse)
         for better, worse in pairwise(("cnn", "rf", "svm", "bp"))
     }
 
 
-def _overfitting(lineup: Lineup, truth: Array) -> Findings:
-    overfits = partial(evidence.overfits, truth=truth)
+def _overfitting(lineup: Lineup) -> Findings:
     return {
-        "RF overfits": _ask(lineup, overfits, "rf"),
-        "CNN does not overfit": _ask(lineup, overfits, "cnn").negated(),
+        "RF overfits": _ask(lineup, evidence.overfits, "rf"),
+        "CNN does not overfit": _ask(lineup, evidence.overfits, "cnn").negated(),
     }
 
 
-def _bp_is_worst_and_fastest(lineup: Lineup, truth: Array) -> Findings:
+def _bp_is_worst_and_fastest(lineup: Lineup) -> Findings:
     def others(question: Callable[[Row, Row], Answer], heading: str) -> Answer:
         return _against_the_rest(lineup, "bp", question, heading)
 
     return {
-        "least accurate": others(partial(evidence.more_accurate, truth=truth), "beside BP"),
+        "least accurate": others(evidence.more_accurate, "beside BP"),
         "fastest fit": others(partial(evidence.slower, step="fit"), "beside BP's time"),
         "fastest predict": others(partial(evidence.slower, step="predict"), "beside BP's time"),
     }
 
 
-def _svm_is_better_but_slow(lineup: Lineup, truth: Array) -> Findings:
+def _svm_is_better_but_slow(lineup: Lineup) -> Findings:
     def is_faster(other: Row, svm: Row) -> Answer:
         return evidence.slower(other, svm, "fit").negated()
 
     return {
-        "SVM > BP": _beats(lineup, truth, "svm", "bp"),
+        "SVM > BP": _beats(lineup, "svm", "bp"),
         "slowest fit": _against_the_rest(lineup, "svm", is_faster, "beside the SVM's time"),
     }
 
 
-def _settling(lineup: Lineup, truth: Array) -> Findings:
+def _settling(lineup: Lineup) -> Findings:
     return {
         "loss": _ask(lineup, lambda row: evidence.settles(row, "loss"), "cnn"),
         "accuracy": _ask(lineup, lambda row: evidence.settles(row, "accuracy"), "cnn"),
     }
 
 
-def _more_data(lineup: Lineup, truth: Array) -> Findings:
+def _more_data(lineup: Lineup) -> Findings:
     if all(len(curve) < 2 for curve in lineup.curves.values()):
         return {"all four": Answer(UNDECIDED, "one training size; --full adds learning curves")}
     return {
-        name: evidence.gains_from_data(lineup.curves[family], truth)
+        name: evidence.gains_from_data(lineup.curves[family])
         for family, name in FAMILY_NAMES.items()
     }
 

@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from gpubench.analysis.parity import gain_in_points
-from gpubench.analysis.statistics import accuracy_gain, mean_accuracy, unpaired_ratio
+from gpubench.analysis.estimates import Estimate
+from gpubench.analysis.score_intervals import in_points, mean_accuracy
 from gpubench.analysis.summary import Row
-from gpubench.protocol import Array
+from gpubench.analysis.time_intervals import time_ratio
 
 Outcome = Literal["holds", "does not hold", "not enough evidence"]
 HOLDS: Outcome = "holds"
@@ -46,20 +46,19 @@ def all_of(outcomes: Iterable[Outcome]) -> Outcome:
     return FAILS if FAILS in found else HOLDS if found == {HOLDS} else UNDECIDED
 
 
-def more_accurate(first: Row, second: Row, truth: Array) -> Answer:
-    gain, low, high = accuracy_gain(first.predictions, second.predictions, truth)
-    return Answer(_above(0, low, high), gain_in_points(gain, low, high))
+def more_accurate(first: Row, second: Row) -> Answer:
+    gain = first.gain_over(second)
+    return Answer(_above(0, gain), in_points(gain))
 
 
-def overfits(row: Row, truth: Array) -> Answer:
+def overfits(row: Row) -> Answer:
     """Both accuracies are of the first seed's model. Only the one on the test rows is a sample."""
     train = row.trials[0].train_accuracy
-    test = mean_accuracy(row.predictions[:1], truth)
-    if train is None or test.interval is None:
+    test = mean_accuracy(row.predictions[:1], row.truth)
+    if train is None:
         return Answer(UNDECIDED, "the training accuracy was not scored")
-    low, high = train - test.interval[1], train - test.interval[0]
-    gap = gain_in_points(train - test.value, low, high)
-    return Answer(_above(OVERFIT_GAP, low, high), f"train minus test is {gap} on one seed")
+    gap = Estimate(train - test.value, (train - test.high, train - test.low))
+    return Answer(_above(OVERFIT_GAP, gap), f"train minus test is {in_points(gap)} on one seed")
 
 
 def slower(first: Row, second: Row, step: Literal["fit", "predict"]) -> Answer:
@@ -67,13 +66,14 @@ def slower(first: Row, second: Row, step: Literal["fit", "predict"]) -> Answer:
     above, below = (
         row.fit_times if step == "fit" else row.predict_times for row in (first, second)
     )
-    ratio = unpaired_ratio(above, below)
+    ratio = time_ratio(above, below)
     times = f"{_digits(ratio.value)}x"
     if ratio.interval:
-        low, high = ratio.interval
-        outcome, times = _above(1, low, high), f"{times} ({_digits(low)} to {_digits(high)})"
+        outcome = _above(1, ratio)
+        times += f" ({_digits(ratio.low)} to {_digits(ratio.high)})"
     else:
-        outcome = _above(1, ratio.value / DECISIVE_RATIO, ratio.value * DECISIVE_RATIO)
+        assumed = ratio.value / DECISIVE_RATIO, ratio.value * DECISIVE_RATIO
+        outcome = _above(1, Estimate(ratio.value, assumed))
         if outcome == UNDECIDED or abs(median(above) - median(below)) < DECISIVE_SECONDS:
             return Answer(UNDECIDED, f"{times} (too close)")
     # Other load only ever lengthens a time, so only that of the slower case can mislead.
@@ -102,19 +102,19 @@ def settles(row: Row, measure: Literal["loss", "accuracy"]) -> Answer:
     return Answer(outcome, f"from {start:.4f} to {end:.4f}; {window} span {share} of its range")
 
 
-def gains_from_data(curve: Sequence[Row], truth: Array) -> Answer:
+def gains_from_data(curve: Sequence[Row]) -> Answer:
     """The most data must beat the least, and no step between them may be shown to lose."""
     if len(curve) < 2:
         return Answer(UNDECIDED, "it needs two training sizes")
     steps = [(curve[0], curve[-1]), *pairwise(curve)]
-    answers = [(less, more, more_accurate(more, less, truth)) for less, more in steps]
+    answers = [(less, more, more_accurate(more, less)) for less, more in steps]
     less, more, answer = next((step for step in answers if step[2].outcome == FAILS), answers[0])
     sizes = f"from {less.case.n_train:,} to {more.case.n_train:,} rows"
     return Answer(answer.outcome, f"{answer.evidence} {sizes}")
 
 
-def _above(threshold: float, low: float, high: float) -> Outcome:
-    return HOLDS if low > threshold else FAILS if high < threshold else UNDECIDED
+def _above(margin: float, estimate: Estimate) -> Outcome:
+    return HOLDS if estimate.low > margin else FAILS if estimate.high < margin else UNDECIDED
 
 
 def _digits(value: float) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpubench.analysis.statistics import MIN_REPEATS
 from gpubench.analysis.summary import Row
+from gpubench.analysis.time_intervals import MIN_REPEATS
 from gpubench.paper import evidence
 from gpubench.paper.claims import ClaimVerdict, judge
 from gpubench.paper.lineups import is_full_size

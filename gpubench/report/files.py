@@ -19,6 +19,7 @@ from gpubench.report.html.charts import Chart
 from gpubench.report.merge import Run, json_rows, merge
 from gpubench.report.table import Table
 from gpubench.results import store
+from gpubench.results.disk import write_whole
 from gpubench.results.schema import Record
 
 if TYPE_CHECKING:
@@ -90,14 +91,7 @@ def _renderings(asset: Table | Chart) -> list[tuple[str, bytes]]:
 
 
 def _save(path: Path, content: bytes) -> None:
-    """Whole or not at all, so that a full disk or a kill leaves no half of a file."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_bytes(content)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_whole(path, content)
     except OSError as error:
         raise StorageError(f"Cannot write {path}: {error.strerror}") from error

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gpubench.protocol import Array
+from gpubench.results.scores import Scores
 
 FORMAT_VERSION = 1
 
@@ -95,6 +96,8 @@ class Trial:
     """The part of the fit and predict times that went on copies to and from the device."""
     predictions: Array | None = None
     """One index into `DataInfo.classes` per test row."""
+    scores: Scores | None = None
+    why_no_scores: str | None = None
     epochs: int | None = None
     history: Mapping[str, Sequence[float]] = field(default_factory=dict)
     fallback: str | None = None

@@ -1,9 +1,9 @@
-"""A test that users can put stored predictions to."""
+"""A test that users can put stored predictions to. No verdict of gpubench's own rests on it."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import stats
 
 from gpubench.protocol import Array
 
@@ -20,5 +20,6 @@ def mcnemar(first: Array, second: Array, truth: Array) -> McNemar:
     """McNemar's exact two-sided test of whether two sets of predictions are equally accurate."""
     only_first = int(np.sum((first == truth) & (second != truth)))
     only_second = int(np.sum((first != truth) & (second == truth)))
-    tail = special.bdtr(min(only_first, only_second), only_first + only_second, 0.5)
-    return McNemar(only_first, only_second, min(2 * float(tail), 1.0))
+    disputed = only_first + only_second
+    p_value = float(stats.binomtest(only_first, disputed).pvalue) if disputed else 1.0
+    return McNemar(only_first, only_second, p_value)

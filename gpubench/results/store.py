@@ -1,4 +1,4 @@
-"""Reads and appends to trials.jsonl, the one file that a run's results live in."""
+"""Reads and appends to a run's record: trials.jsonl, and the files of scores that it names."""
 
 import json
 import math
@@ -13,6 +13,7 @@ from typing import Any, get_args
 import numpy as np
 
 from gpubench.errors import InputError
+from gpubench.results.disk import write_whole
 from gpubench.results.schema import (
     FORMAT_VERSION,
     Case,
@@ -22,8 +23,10 @@ from gpubench.results.schema import (
     Status,
     Trial,
 )
+from gpubench.results.scores import Scores
 
 TRIALS_FILE = "trials.jsonl"
+SCORES_FOLDER = "scores"
 BENCHMARK_FILE = "benchmark.json"
 REPORT_FILE = "report.html"
 MISTAKES_FILE = "mistakes.npz"
@@ -46,7 +49,7 @@ def read(folder: str | os.PathLike[str]) -> Record:
                     if info is None:
                         info = _decode_info(json.loads(line), path)
                     else:
-                        trials.append(_decode_trial(json.loads(line), info.data))
+                        trials.append(_decode_trial(json.loads(line), info.data, folder))
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"{folder} is not a results folder: it has no {TRIALS_FILE}.") from None
     except OSError as error:
@@ -75,7 +78,12 @@ class Writer:
         self._append({"format": FORMAT_VERSION, **asdict(info)})
 
     def add(self, trial: Trial) -> None:
-        self._append({key: value for key, value in asdict(trial).items() if value is not None})
+        content = {key: value for key, value in asdict(trial).items() if value is not None}
+        if scores := trial.scores:
+            # First, so that no line names a file that a crash kept from being written.
+            write_whole(self.folder / SCORES_FOLDER / scores.file, scores.content())
+            content["scores"] = {"kind": scores.kind, "file": scores.file}
+        self._append(content)
 
     def _append(self, content: Mapping[str, Any]) -> None:
         line = json.dumps(as_json(content), separators=(",", ":"), allow_nan=False) + "\n"
@@ -184,7 +192,7 @@ def _decode_info(content: dict[str, Any], path: Path) -> RunInfo:
     return RunInfo(**_known(RunInfo, content))
 
 
-def _decode_trial(content: dict[str, Any], data: DataInfo) -> Trial:
+def _decode_trial(content: dict[str, Any], data: DataInfo, folder: Path) -> Trial:
     if content["status"] not in get_args(Status):
         raise ValueError(f"unknown status {content['status']}")
     for name, value in content.items():
@@ -200,6 +208,10 @@ def _decode_trial(content: dict[str, Any], data: DataInfo) -> Trial:
         in_range = 0 <= labels.min() <= labels.max() < len(data.classes)
         if labels.shape != data.y_test.shape or not in_range:
             raise ValueError("the predictions do not match the test rows")
+    if stored := content.get("scores"):
+        content["scores"] = Scores(
+            stored["kind"], stored["file"], folder.absolute() / SCORES_FOLDER
+        )
     return Trial(**_known(Trial, content))
 
 

@@ -1,12 +1,13 @@
 """Simulated models and timings whose true values are known, put through the real intervals."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy import optimize, special
 
-from gpubench.analysis import statistics
+from gpubench.analysis.score_intervals import mean_accuracy, score_gain
+from gpubench.analysis.time_intervals import median_time, time_ratio
 
 _ROW_SPREAD, _MODEL_SPREAD = 2.0, 1.0
 """In logits: how much rows differ in difficulty for every model, and for one model alone."""
@@ -40,8 +41,8 @@ def accuracy_coverage(models, runs):
     singles, gains = [], []
     for _ in range(runs):
         first, second = _predictions(models, rng)
-        singles.append(_bounded(statistics.mean_accuracy(first, truth)))
-        gains.append(statistics.accuracy_gain(first, second, truth))
+        singles.append(mean_accuracy(first, truth))
+        gains.append(score_gain(first, second, truth))
     ours, theirs = models.accuracies
     return {"accuracy": coverage(singles, ours), "gain": coverage(gains, ours - theirs)}
 
@@ -78,6 +79,27 @@ def _level(accuracy, seed_effect):
     )
 
 
+def metric_coverage(metric, runs, seeds=1, rows=300, rare=0.3):
+    """Of the interval on a gain in any metric, on two classes of which the second is `rare`."""
+    rng = np.random.default_rng(0)
+
+    def draw(seeds, rows):
+        truth = (rng.random(rows) < rare).astype(int)
+        evidence = 2 * truth - 1 + rng.normal(size=rows)
+        sides = []
+        for error in (0.5, 0.8):  # Half of its variance is the model's, and half its seed's.
+            noise = rng.normal(size=rows) + rng.normal(size=(seeds, rows))
+            logits = 2 * (evidence + error * noise / np.sqrt(2)) + special.logit(rare)
+            chances = special.expit(np.stack([-logits, logits], axis=-1))
+            sides.append(chances.argmax(axis=-1) if metric.needs == "labels" else chances)
+        return *sides, truth
+
+    (ours,), (theirs,), truth = draw(1, 400_000)
+    true = metric.compute(truth, ours) - metric.compute(truth, theirs)
+    gains = [score_gain(*draw(seeds, rows), metric) for _ in range(runs)]
+    return coverage(gains, true if metric.higher_is_better else -true)
+
+
 def _sometimes(rng, size, chance, slowdown):
     return rng.lognormal(0, 0.02, size) * np.where(rng.random(size) < chance, slowdown, 1)
 
@@ -97,20 +119,15 @@ def time_coverage(noise, repeats, runs, drift=0.02):
     times, others = (NOISES[kind](rng, (runs, repeats)) for kind in (noise, "symmetric"))
     drifted = [side * rng.lognormal(0, drift, (runs, 1)) for side in (times, others)]
     estimates = {
-        "time": map(statistics.median_time, times),
-        "speed-up": map(statistics.paired_ratio, times, others),
-        "ratio": map(statistics.unpaired_ratio, times, others),
-        "ratio with drift": map(statistics.unpaired_ratio, *drifted, [drift] * runs),
+        "time": map(median_time, times),
+        "speed-up": map(partial(time_ratio, paired=True), times, others),
+        "ratio": map(time_ratio, times, others),
+        "ratio with drift": map(partial(time_ratio, drift=drift), *drifted),
     }
-    return {name: coverage(list(map(_bounded, found)), true) for name, found in estimates.items()}
-
-
-def _bounded(estimate):
-    return estimate.value, *estimate.interval
+    return {name: coverage(found, true) for name, found in estimates.items()}
 
 
 def coverage(estimates, true):
-    """Of (value, low, high) triples."""
-    values, lows, highs = np.transpose(estimates)
+    values, lows, highs = np.transpose([(each.value, each.low, each.high) for each in estimates])
     needed = 2 * np.quantile(abs(values - true), 0.95)
     return Coverage(np.mean((lows <= true) & (true <= highs)), np.median(highs - lows) / needed)

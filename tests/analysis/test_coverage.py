@@ -4,8 +4,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gpubench.analysis import statistics
-from tests.analysis.known_truths import NOISES, Models, accuracy_coverage, time_coverage
+from gpubench.analysis.metrics import ACCURACY, BALANCED_ACCURACY, METRICS
+from gpubench.analysis.score_intervals import score_gain
+from tests.analysis.known_truths import (
+    NOISES,
+    Models,
+    accuracy_coverage,
+    metric_coverage,
+    time_coverage,
+)
 
 
 def least_share(runs):
@@ -42,19 +49,26 @@ def test_with_five_seeds_the_interval_on_a_gain_is_little_wider_than_it_must_be(
     assert accuracy_coverage(Models(5, seed_effect, second=second), 400)["gain"].width < 1.5
 
 
-@pytest.mark.parametrize(("balanced", "rare_rows"), [(False, 200), (True, 10)])
-def test_a_few_lost_rows_are_covered_also_where_their_class_is_rare(balanced, rare_rows):
+@pytest.mark.parametrize(("metric", "rare_rows"), [(ACCURACY, 200), (BALANCED_ACCURACY, 10)])
+def test_a_few_lost_rows_are_covered_also_where_their_class_is_rare(metric, rare_rows):
     """Exact: the model loses each row of one class with some chance, and no other row."""
     truth = np.repeat(np.arange(10), [rare_rows, *[200] * 9])
     lost = np.arange(rare_rows + 1)
     answers = (np.where(np.arange(len(truth)) < count, 1, truth) for count in lost)
-    _, lows, highs = np.transpose(
-        [statistics.accuracy_gain([labels], [truth], truth, balanced) for labels in answers]
+    lows, highs = np.transpose(
+        [score_gain([labels], [truth], truth, metric).interval for labels in answers]
     )
     for expected in np.arange(0.25, 10, 0.25):
         true = -expected / rare_rows / 10
         chances = stats.binom.pmf(lost, rare_rows, expected / rare_rows)
         assert chances[(lows <= true) & (true <= highs)].sum() >= 0.95, expected
+
+
+@pytest.mark.parametrize("metric", [m for m in METRICS if not m.is_hit_rate], ids=lambda m: m.name)
+def test_the_jackknife_covers_a_gain_in_any_other_metric(metric):
+    found = metric_coverage(metric, 150)
+    assert found.share >= least_share(150)
+    assert found.width < 1.6
 
 
 @pytest.mark.parametrize("repeats", [3, 5, 10, 30])

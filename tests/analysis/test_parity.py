@@ -71,4 +71,4 @@ def test_a_plain_loss_fails_on_few_seeds_and_one_seed_is_named(seeds):
     rng = np.random.default_rng(0)
     ours, theirs = seeded_predictions(rng, seeds, 0.13), seeded_predictions(rng, seeds)
     verdict, evidence = judge_accuracy(ours, theirs, TRUTH)
-    assert (verdict, evidence.endswith("on one seed")) == ("fail", seeds == 1)
+    assert (verdict, "on one seed" in evidence) == ("fail", seeds == 1)

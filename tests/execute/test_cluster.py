@@ -43,6 +43,9 @@ class Sampled:
 
     def predict(self, x):
         return self.y[((x[:, None] - self.x) ** 2).sum(2).argmin(1)]
+
+    def predict_proba(self, x):
+        return np.eye(3)[self.predict(x)]
 """
 # What a nanny would set. With it, eager torch is slower than in a local run.
 NANNYS = {"MALLOC_TRIM_THRESHOLD_": "65536"}
@@ -137,6 +140,8 @@ def test_a_sweep_survives_a_killed_worker_and_matches_a_local_run(
 
     assert stored == 2
     assert outcomes(remote) == outcomes(local)
+    for trial in remote.trials:
+        assert trial.scores.read().argmax(axis=1).tolist() == trial.predictions.tolist()
     assert not remote.failed
     assert len({row["test_accuracy"] for row in remote.to_dicts()}) == 3
     (survivor,) = workers.keys() - {lost}

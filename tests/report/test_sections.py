@@ -8,8 +8,8 @@ from sklearn import metrics
 import gpubench
 from gpubench.report.html import sections
 from gpubench.report.html.document import Cards, Errors, Facts, Figures, Listing, Text
-from gpubench.report.html.sections.ranking import contenders, pareto_front
 from gpubench.report.merge import finished, merge
+from gpubench.report.standings import contenders, pareto_front
 from gpubench.results.schema import Trial
 from tests.analysis.synthetic import TRUTH, case, record, trials, wrong_on
 from tests.paper.studies import reproduction, six

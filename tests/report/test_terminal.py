@@ -3,8 +3,9 @@ import io
 import pytest
 from rich.console import Console
 
-from gpubench.analysis.summary import summarize
 from gpubench.report import text
+from gpubench.report.html.sections import ranking
+from gpubench.report.merge import merge
 from gpubench.report.terminal.summary import print_summary
 from gpubench.results.schema import Trial
 from tests.analysis.synthetic import case, record, trials, wrong_on
@@ -12,7 +13,7 @@ from tests.analysis.synthetic import case, record, trials, wrong_on
 
 def printed(*cases):
     stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
-    print_summary(summarize(record(*cases)), Console(file=stream, width=80))
+    print_summary(merge([record(*cases)])[0], Console(file=stream, width=80))
     stream.seek(0)
     return [" ".join(line.split()) for line in stream]
 
@@ -67,13 +68,19 @@ def test_times_keep_three_digits_across_units(value, shown):
     assert text.seconds(value) == shown
 
 
-def test_the_lead_over_the_next_model_comes_with_mcnemars_test():
-    lines = printed(
+def test_the_terminal_and_the_page_give_the_same_lead_over_all_the_seeds():
+    # The first repeat alone would make the forest's lead look certain.
+    forests = [wrong_on(slice(errors)) for errors in (200, 330, 340)]
+    cases = [
         trials(case("bp"), predictions=[wrong_on(slice(900))] * 3),
-        trials(case(), predictions=[wrong_on(slice(305))] * 3),
+        trials(case(), predictions=forests),
         *(trials(case("svm", backend)) for backend in ("native", "sklearn")),
-    )
-    assert "svm leads rf by 0.05 points (McNemar on the first repeat: p = 0.062)." in lines
+    ]
+    card = ranking.answer(merge([record(*cases)]))[0].cards[0]
+    sentence = card.detail.removeprefix("Fits in 1.00 s. ")
+    assert sentence.startswith("rf leads svm by +0.10 points (-")
+    assert sentence.endswith("which may be chance.")
+    assert sentence in " ".join(printed(*cases))
 
 
 def test_a_model_does_not_lead_itself_at_another_size():

@@ -1,12 +1,15 @@
 """A real run, as release 0.1.0 stored it. Every later release must open it: never regenerate it."""
 
 import json
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from gpubench.analysis.summary import json_row, summarize
+from gpubench.cli import app
 from gpubench.results import store
 
 SAMPLE = Path(__file__).with_name("format_1")
@@ -42,3 +45,14 @@ def test_the_rows_are_those_that_the_run_printed():
     assert forest["test_accuracy"] == pytest.approx(0.7962963)
     assert forest["fit_seconds"] == pytest.approx(0.002200191)
     assert forest["predict_seconds"] == pytest.approx(9.9509e-05)
+
+
+def test_report_and_compare_open_it_and_only_the_metrics_of_scores_are_absent(tmp_path):
+    folder = str(shutil.copytree(SAMPLE, tmp_path / "old"))
+    forest = json.loads(CliRunner().invoke(app, ["report", folder, "--json"]).stdout)[0]
+    assert forest["accuracy"] == pytest.approx(0.7962963)
+    absent = ["roc_auc", "average_precision", "log_loss"]
+    assert forest["absent_metrics"] == dict.fromkeys(absent, "the run kept no scores")
+    assert "79.63%" in Path(folder, store.REPORT_FILE).read_text("utf-8")
+    compared = CliRunner().invoke(app, ["compare", folder, folder])
+    assert (compared.exit_code, compared.stdout.count(" same")) == (0, 3)

@@ -7,8 +7,8 @@ from rich.console import Console
 
 from gpubench.analysis.compare import REGRESSIONS, Change, Comparison
 from gpubench.analysis.gate import TimeChange
-from gpubench.analysis.statistics import MIN_REPEATS
 from gpubench.analysis.summary import Row
+from gpubench.analysis.time_intervals import MIN_REPEATS
 from gpubench.report import text
 from gpubench.report.exports.plain import markdown_text, to_markdown
 from gpubench.report.table import Column, Table

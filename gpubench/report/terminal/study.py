@@ -31,7 +31,7 @@ def print_run(run: Run, console: Console) -> None:
     if run.study:
         _print_study(run.study, run.rows, console)
     else:
-        print_summary(run.rows, console)
+        print_summary(run, console)
 
 
 def _print_study(study: Study, rows: Sequence[Row], console: Console) -> None:

@@ -2,34 +2,36 @@
 
 import math
 from collections.abc import Sequence
-from operator import attrgetter
 
 from rich.console import Console
 
+from gpubench.analysis.estimates import Estimate
 from gpubench.analysis.parity import Parity
-from gpubench.analysis.statistics import MIN_REPEATS, Estimate
 from gpubench.analysis.summary import Row, Speedup
 from gpubench.analysis.target import time_to_target
+from gpubench.analysis.time_intervals import MIN_REPEATS
 from gpubench.report import text
+from gpubench.report.merge import Run
 from gpubench.report.remarks import ONE_SEED, remarks
+from gpubench.report.standings import contenders, lead
 from gpubench.report.terminal.printing import print_line, print_notes, print_table
-from gpubench.results.statistics import mcnemar
 
 
-def print_summary(rows: Sequence[Row], console: Console) -> None:
+def print_summary(run: Run, console: Console) -> None:
     """Print the results of a run, its speed-ups and its costs, then what the reader must know."""
+    rows = run.rows
     if not rows:
         print_line(console, "No trial has finished.")
         return
-    _print_results(rows, console)
+    _print_results(run, console)
     print_speedups(rows, console)
     print_targets(rows, console)
     _print_costs(rows, console)
     print_notes(console, [note for row in rows for note in remarks(row)])
 
 
-def _print_results(rows: Sequence[Row], console: Console) -> None:
-    first = rows[0]
+def _print_results(run: Run, console: Console) -> None:
+    rows, first = run.rows, run.rows[0]
     span = text.span([row.case.n_train for row in rows])
     print_table(
         console,
@@ -41,8 +43,8 @@ def _print_results(rows: Sequence[Row], console: Console) -> None:
     print_line(
         console, f"Always answering the majority class scores {first.majority_accuracy:.2%}."
     )
-    if lead := _lead(rows):
-        print_line(console, lead)
+    if sentence := lead(contenders([run])):
+        print_line(console, sentence)
     counts = {len(row.trials) for row in rows if row.status == "ok"}
     if counts and max(counts) >= MIN_REPEATS:
         print_line(console, "Times are warm medians; +/- reaches the far end of the 95% interval.")
@@ -50,24 +52,6 @@ def _print_results(rows: Sequence[Row], console: Console) -> None:
         print_line(console, f"Too few repeats for intervals on times: they need {MIN_REPEATS}.")
     if 1 in counts:
         print_line(console, ONE_SEED)
-
-
-def _lead(rows: Sequence[Row]) -> str | None:
-    """Whether the most accurate model is really ahead of the next."""
-    scored = {
-        row: row.test_accuracy.value for row in rows if row.status == "ok" and row.test_accuracy
-    }
-    ranked = sorted(scored, key=scored.__getitem__, reverse=True)
-    model = attrgetter("case.model", "case.variant")
-    second = next((row for row in ranked if model(row) != model(ranked[0])), None)
-    if second is None:
-        return None
-    best = ranked[0]
-    p = mcnemar(best.predictions[0], second.predictions[0], best.truth).p_value
-    return (
-        f"{best.label} leads {second.label} by {100 * (scored[best] - scored[second]):.2f} points "
-        f"(McNemar on the first repeat: {'p < 0.001' if p < 0.001 else f'p = {p:.3f}'})."
-    )
 
 
 def _result_cells(row: Row) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from gpubench.analysis.statistics import Estimate
+from gpubench.analysis.estimates import Estimate
 from gpubench.report import text
 from gpubench.report.html.document import Block, Listing
 from gpubench.report.table import Cell, Column, Table

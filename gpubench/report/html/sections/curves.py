@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import TypeVar
 
-from gpubench.analysis.statistics import Estimate
+from gpubench.analysis.estimates import Estimate
 from gpubench.paper.published import FAMILY_NAMES, FIGURE_7
 from gpubench.report.html.charts import MAX_SERIES, Chart, Plot, Scale, Series
 from gpubench.report.html.document import Block, Figures, Text

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from gpubench.analysis.metrics import class_counts
 from gpubench.protocol import Array
 from gpubench.report import mistakes
 from gpubench.report.html.charts import ConfusionChart
@@ -81,8 +82,7 @@ def _errors(case: Finished, images: Mapping[int, Array], folded: bool) -> Errors
 
 def _scores(truth: Array, predicted: Array, classes: Sequence[str]) -> Sequence[Sequence[Cell]]:
     """Precision, recall and F1. One with nothing to divide by is absent."""
-    tallies = (truth[truth == predicted], truth, predicted)
-    hits, actual, claimed = (_tally(labels, len(classes)).tolist() for labels in tallies)
+    hits, actual, claimed = (n.tolist() for n in class_counts(truth, predicted, len(classes)))
     scores = [
         (name, rows, _share(hit, said), _share(hit, rows), _share(2 * hit, rows + said))
         for name, hit, rows, said in zip(classes, hits, actual, claimed, strict=True)

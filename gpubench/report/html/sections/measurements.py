@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
-from gpubench.analysis.statistics import MIN_REPEATS
 from gpubench.analysis.summary import Speedup
 from gpubench.analysis.target import time_to_target
+from gpubench.analysis.time_intervals import MIN_REPEATS
 from gpubench.report import text
 from gpubench.report.html.charts import Chart, Ratio, RatioChart
 from gpubench.report.html.document import Block, Facts, Figures, Text

@@ -3,39 +3,17 @@
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
-from gpubench.paper.evidence import HOLDS, more_accurate
 from gpubench.report import text
 from gpubench.report.html.charts import MAX_SERIES, Plot, Scale, Series
 from gpubench.report.html.document import AnswerCard, Block, Cards, Figures, Text
 from gpubench.report.html.sections import columns
-from gpubench.report.merge import Finished, Run, at_full_size, finished, grouped
+from gpubench.report.merge import Finished, Run, finished, grouped
+from gpubench.report.standings import FIT, PREDICT, TimeOf, contenders, lead, pareto_front
 from gpubench.report.table import Cell, Column
 
 NEAR_THE_BEST = 0.01
 TEST_ACCURACY = Scale("Test accuracy (%)", ceiling=100)
 _MAX_MARKS = 9
-
-TimeOf = Callable[[Finished], float]
-_FIT: TimeOf = attrgetter("fit_seconds")
-_PREDICT: TimeOf = attrgetter("predict_seconds")
-
-
-def contenders(runs: Sequence[Run]) -> list[Finished]:
-    """A case that failed parity, or that learned nothing, wins nothing by being fast."""
-    return [
-        case
-        for case in at_full_size(finished(runs))
-        if case.row.has_learned and not (case.row.parity and case.row.parity.verdict == "fail")
-    ]
-
-
-def pareto_front(cases: Sequence[Finished], seconds: TimeOf = _FIT) -> list[Finished]:
-    """The cases that no other matches in both time and accuracy, the fastest first."""
-    front: list[Finished] = []
-    for case in sorted(cases, key=lambda case: (seconds(case), -case.accuracy)):
-        if not front or case.accuracy > front[-1].accuracy:
-            front.append(case)
-    return front
 
 
 def answer(runs: Sequence[Run]) -> list[Block]:
@@ -45,11 +23,12 @@ def answer(runs: Sequence[Run]) -> list[Block]:
     front = pareto_front(cases)
     fastest, best = front[0], front[-1]
     balanced = next(case for case in front if best.accuracy - case.accuracy <= NEAR_THE_BEST)
-    quickest = min(cases, key=_PREDICT)
+    quickest = min(cases, key=PREDICT)
     rule = f"The fastest fit within {100 * NEAR_THE_BEST:g} point of the best accuracy."
     predicts = "It also predicts" if quickest is fastest else f"{quickest.name} predicts"
+    about_best = f"Fits in {text.seconds(best.fit_seconds)}. {lead(cases) or ''}".rstrip()
     cards = [
-        AnswerCard("Most accurate", best.name, text.percent(best.accuracy), _lead(best, cases)),
+        AnswerCard("Most accurate", best.name, text.percent(best.accuracy), about_best),
         AnswerCard(
             "Fastest to fit",
             fastest.name,
@@ -81,28 +60,16 @@ def answer(runs: Sequence[Run]) -> list[Block]:
     return [Cards(cards), Text(note)]
 
 
-def _lead(best: Finished, cases: Sequence[Finished]) -> str:
-    fit = f"Fits in {text.seconds(best.fit_seconds)}."
-    rivals = [case for case in cases if case.model != best.model]
-    if not rivals:
-        return fit
-    second = max(rivals, key=attrgetter("accuracy"))
-    lead = more_accurate(best.row, second.row, best.run.record.info.data.y_test)
-    doubt = "" if lead.outcome == HOLDS else ", which may be chance"
-    scope = " on one seed" if min(len(best.row.trials), len(second.row.trials)) == 1 else ""
-    return f"{fit} Its lead over {second.model} is {lead.evidence}{scope}{doubt}."
-
-
 def trade_off(runs: Sequence[Run]) -> list[Block]:
     cases = contenders(runs)
     if len(cases) < 2:
         return []
     models = _kinds(cases, "model", "row.case.model", "row.case.family")
     engines = _kinds(cases, "engine", "row.engine", "row.case.device")
-    charts = [_chart("fit", "model", cases, models, _FIT)]
+    charts = [_chart("fit", "model", cases, models, FIT)]
     if len(set(map(engines, cases))) > 1:
-        charts.append(_chart("fit", "back end", cases, engines, _FIT))
-    charts.append(_chart("predict", "model", cases, models, _PREDICT))
+        charts.append(_chart("fit", "back end", cases, engines, FIT))
+    charts.append(_chart("predict", "model", cases, models, PREDICT))
     front: list[list[Cell]] = [
         [f"{number}. {case.name}", case.accuracy, case.fit_seconds, case.predict_seconds]
         for number, case in enumerate(pareto_front(cases), start=1)
@@ -137,7 +104,7 @@ def _chart(
         for style, same in enumerate(grouped(cases, kind))
     ]
     front = pareto_front(cases, seconds)
-    marked = seconds is _FIT and len(front) <= _MAX_MARKS
+    marked = seconds is FIT and len(front) <= _MAX_MARKS
     return Plot(
         f"accuracy-against-{step}-time-by-{by}",
         f"Accuracy against {step} time, by {by}",
