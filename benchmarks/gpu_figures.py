@@ -20,8 +20,12 @@ from gpubench.backends import registry
 from gpubench.data.named import cache_folder
 from gpubench.data.subsets import subset
 from gpubench.execute.clock import Clock
+from gpubench.families.registry import recipe
 
 MODELS = ("svm", "rf", "bp", "cnn")
+LIBRARIES = {"gbt": "xgboost", "logreg": "cuml"}
+LIBRARY_ROWS = 10_000
+"""On all of MNIST, the references could outlast the step."""
 REPEATS = 3
 CAP_BYTES = 8 * 10**9
 DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
@@ -172,6 +176,20 @@ def capped(session: Session) -> Findings:
     yield from described(session.measure("rf", data))
 
 
+def libraries(session: Session) -> Findings:
+    """The families without an engine of ours: each library on the card, against the reference."""
+    data = session.load("mnist")
+    data = subset(data, min(LIBRARY_ROWS, len(data.y_train)))
+    for model, name in LIBRARIES.items():
+        if reason := registry.unavailable(registry.get(name), model, session.device):
+            yield f"{model} {name}: {reason}", None
+            continue
+        backends = [recipe(model).family.reference, name]
+        options = {"device": sorted({"cpu", session.device}), "out": session.out / model}
+        rows = gpubench.run(model, data=data, backends=backends, repeats=1, quiet=True, **options)
+        yield from described({row.engine: row for row in rows.rows})
+
+
 def against_events(name: str, work) -> tuple[str, bool]:
     """A clock that did not wait for the card would read less than the events do."""
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
@@ -201,7 +219,14 @@ def clock(session: Session) -> Findings:
         yield against_events(f"{name} predict", partial(model.predict, data.x_test))
 
 
-STEPS = {"clock": clock, "targets": targets, "fashion": fashion, "float": floats, "capped": capped}
+STEPS = {
+    "clock": clock,
+    "targets": targets,
+    "fashion": fashion,
+    "float": floats,
+    "capped": capped,
+    "libraries": libraries,
+}
 MARKS = {True: "ok", False: "FAILED", None: "not run"}
 
 

@@ -86,13 +86,26 @@ def _installed(packages: Sequence[str]) -> str:
 
 
 def check() -> list[Finding]:
-    """Run each model on each usable back end and device, through the harness."""
+    """Run each family's first recipe on each usable back end and device, through the harness."""
     data = subset(api.load("mnist"), _TRAIN_ROWS, _TEST_ROWS)
     usable = [f.subject.partition("/")[0] for f in backend_findings() if f.status == "ok"]
+    models = _checked_models()
+    params = {
+        f"{model}.{name}": value
+        for model in models
+        for name, value in families.recipe(model).family.quick_changes.items()
+    }
     with TemporaryDirectory() as folder:
         out = Path(folder, "check")
-        rows = api.run(data=data, backends=usable, repeats=1, out=out, quiet=True).rows
+        rows = api.run(
+            models, data=data, backends=usable, params=params, repeats=1, out=out, quiet=True
+        ).rows
     return [judge(row, rows) for row in rows if row.status != "skipped"]
+
+
+def _checked_models() -> list[str]:
+    known = families.catalogue().families.values()
+    return [next(iter(family.recipes)) for family in known if family.recipes]
 
 
 def judge(row: Row, rows: Sequence[Row]) -> Finding:

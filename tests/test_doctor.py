@@ -25,11 +25,19 @@ def test_a_container_without_its_gpu_is_told_the_flag(monkeypatch):
     assert "cuml no needs the device cuda" in text
 
 
+def test_a_missing_booster_is_listed_with_its_extra(monkeypatch):
+    monkeypatch.setattr("gpubench.backends.installed.version", lambda name: "2.1.4")
+    _, text = run()
+    for subject in ("lightgbm/cpu no gbt: LightGBM", "xgboost/cpu no gbt: XGBoost"):
+        assert f"{subject} 2.1.4 is older" in text
+    assert "gpubench[boosting]" in text
+
+
 def test_a_card_is_listed_with_what_cannot_use_it(monkeypatch):
     facts = Survey(HostFacts(True), T4, torch=TorchBuild("2.14.1", (13, 0), finds_gpu=True))
     monkeypatch.setattr(diagnosis, "survey", lambda: facts)
     monkeypatch.setattr(diagnosis, "read_toolchain", lambda: diagnosis._read_toolchain((7, 5)))
-    monkeypatch.setattr("gpubench.backends.cuml.version", lambda name: "24.10.0")
+    monkeypatch.setattr("gpubench.backends.installed.version", lambda name: "24.10.0")
     _, text = run()
     assert "card 0 Tesla T4, compute capability 7.5, 16 GiB" in text
     assert "our kernels need compute capability 8.0" in text
@@ -60,9 +68,11 @@ def test_the_check_really_fits_and_leaves_no_folder(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(devices, "unavailable", lambda name: None if name == "cpu" else "absent")
     monkeypatch.setattr(doctor.registry, "names", lambda: ["native", "sklearn"])
-    monkeypatch.setattr(doctor.api.spec, "DEFAULT_MODELS", ["svm"])
+    assert doctor._checked_models() == ["svm", "rf", "bp", "cnn", "gbt", "logreg"]
+    monkeypatch.setattr(doctor, "_checked_models", lambda: ["svm", "gbt"])
     status, text = run("--check")
     assert status == 0
     assert "svm native/cpu ok" in text
     assert "against sklearn/cpu" in text
+    assert "gbt sklearn/cpu ok" in text
     assert not list(tmp_path.iterdir())

@@ -1,20 +1,19 @@
-"""cuML's SVC and RandomForestClassifier, on CuPy arrays."""
+"""cuML's SVM, forest and logistic regression, on CuPy arrays."""
 
 from functools import partial
 from importlib import import_module
-from importlib.metadata import PackageNotFoundError, version
-from typing import Any
 
-from gpubench.backends.base import Adapter, Backend, FitDetails, ModelSpec
+from gpubench.backends import cupy_arrays, installed
+from gpubench.backends.base import Adapter, Backend, ModelSpec
+from gpubench.families.adapter import given_arguments
 from gpubench.protocol import Estimator
 
 _OLDEST = (26, 10)
-_INSTALL = 'on Linux, install it with `pip install "gpubench[cuda]"`'
 
 
 def _adapter(model: str) -> Adapter:
     """For the class of that name in `cuml_models`."""
-    return Adapter(partial(_build, model), ("cuda",), _details)
+    return Adapter(partial(_build, model), ("cuda",), given_arguments)
 
 
 def _build(model: str, spec: ModelSpec) -> Estimator:
@@ -26,29 +25,18 @@ def _build(model: str, spec: ModelSpec) -> Estimator:
     return estimator
 
 
-def _details(estimator: Any) -> FitDetails:
-    return FitDetails(params=estimator.arguments_)
-
-
 class CumlBackend(Backend):
     name = "cuml"
-    adapters = {"svm": _adapter("CumlSVC"), "rf": _adapter("CumlForest")}
+    adapters = {
+        "svm": _adapter("CumlSVC"),
+        "rf": _adapter("CumlForest"),
+        "logreg": _adapter("CumlLogistic"),
+    }
     is_gpu_peer = True
     packages = ("cuml-cu13", "cupy-cuda13x")
 
     def unavailable(self, family: str, device: str) -> str | None:
-        try:
-            installed = version("cuml-cu13")
-            import cupy
-        except PackageNotFoundError:
-            return f"cuML is not installed; {_INSTALL}"
-        except ImportError as error:
-            return f"CuPy does not load ({error}); {_INSTALL}"
-        if tuple(map(int, installed.split(".")[:2])) < _OLDEST:
-            return f"cuML {installed} is older than {_OLDEST[0]}.{_OLDEST[1]}; {_INSTALL}"
+        if problem := installed.missing("cuML", ("cuml-cu13",), _OLDEST):
+            return f"{problem}; {cupy_arrays.INSTALL}"
         # Asked before cuML is imported, which fails in less readable ways without a driver.
-        try:
-            cupy.cuda.runtime.getDeviceCount()
-        except cupy.cuda.runtime.CUDARuntimeError as error:
-            return f"CuPy cannot start CUDA ({error}); cuML needs driver 580.65 or later"
-        return None
+        return cupy_arrays.unavailable()

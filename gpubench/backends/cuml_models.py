@@ -10,13 +10,17 @@ import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
 from gpubench.backends import accelerated
+from gpubench.backends.cupy_arrays import upload
 from gpubench.backends.defaults import FOREST, SVM
 from gpubench.errors import InputError, UnavailableError
-from gpubench.protocol import Array, current_observer
+from gpubench.families.registry import recipe
+from gpubench.protocol import Array
 
 _CRITERIA = {"gini": "gini", "entropy": "entropy", "log_loss": "entropy"}
 _BINS = 256
 """cuML's default of 128 would merge the levels of 8-bit data."""
+_LBFGS_MEMORY = 10
+"""The steps that scikit-learn's solver remembers. cuML's default is 5."""
 
 
 class _CumlModel(ABC):
@@ -39,11 +43,10 @@ class _CumlModel(ABC):
         import cupy
 
         self.classes_, labels = np.unique(y, return_inverse=True)
-        rows, on_device = _upload(x, self._dtype), _upload(labels, np.int32)
+        rows, on_device = upload(x, self._dtype), upload(labels, np.int32)
         self.arguments_ = {
             **self._translate(rows),
-            "class_weight": self._class_weight(y),
-            "random_state": self.seed,
+            **self._weighting(y),
             # With several classes, scikit-learn's wrapper inside SVC needs NumPy arrays back.
             "output_type": "numpy",
         }
@@ -56,13 +59,14 @@ class _CumlModel(ABC):
         return labels
 
     def _predict_indices(self, x: Array) -> Array:
-        return np.asarray(self.model_.predict(_upload(x, self._dtype)), np.intp)
+        return np.asarray(self.model_.predict(upload(x, self._dtype)), np.intp)
 
-    def _class_weight(self, y: Array) -> dict[int, float] | None:
+    def _weighting(self, y: Array) -> dict[str, Any]:
+        """The arguments that weigh the classes, which cuML knows by their numbers."""
         if self.params["class_weight"] is None:
-            return None
+            return {"class_weight": None}
         weights = compute_class_weight(self.params["class_weight"], classes=self.classes_, y=y)
-        return dict(enumerate(weights.tolist()))
+        return {"class_weight": dict(enumerate(weights.tolist()))}
 
     @abstractmethod
     def _translate(self, rows: Any) -> dict[str, Any]: ...
@@ -82,7 +86,11 @@ class CumlSVC(_CumlModel):
     def _translate(self, rows: Any) -> dict[str, Any]:
         params = {name: value for name, value in self.params.items() if name != "break_ties"}
         # cuML would work out "scale" anew for each pair, and train another model for "ovr".
-        return params | {"gamma": self._gamma(rows), "decision_function_shape": "ovo"}
+        return params | {
+            "gamma": self._gamma(rows),
+            "decision_function_shape": "ovo",
+            "random_state": self.seed,
+        }
 
     def _gamma(self, rows: Any) -> float:
         gamma, n_features = self.params["gamma"], int(rows.shape[1])
@@ -109,7 +117,12 @@ class CumlSVC(_CumlModel):
         return np.asarray(self.model_.decision_function(np.asarray(x, self._dtype)))
 
 
-class CumlForest(_CumlModel):
+class _CumlWithProbabilities(_CumlModel):
+    def predict_proba(self, x: Array) -> Array:
+        return np.asarray(self.model_.predict_proba(upload(x, self._dtype)))
+
+
+class CumlForest(_CumlWithProbabilities):
     defaults = FOREST
 
     def __init__(self, params: Mapping[str, Any], seed: int) -> None:
@@ -156,6 +169,7 @@ class CumlForest(_CumlModel):
             "max_features": min(1.0, (tried + 0.5) / n_features),
             "n_bins": min(_BINS, n_rows),
             "n_streams": 4,
+            "random_state": self.seed,
         }
 
     def _build(self, arguments: Mapping[str, Any]) -> Any:
@@ -163,8 +177,42 @@ class CumlForest(_CumlModel):
 
         return RandomForestClassifier(**arguments)
 
-    def predict_proba(self, x: Array) -> Array:
-        return np.asarray(self.model_.predict_proba(_upload(x, self._dtype)))
+
+class CumlLogistic(_CumlWithProbabilities):
+    defaults = recipe("logreg").params
+    _dtype = np.float64  # As on the CPU, where L-BFGS stalls in float32.
+
+    def __init__(self, params: Mapping[str, Any], seed: int) -> None:
+        super().__init__(params, seed)
+        if self.params["solver"] != "lbfgs":
+            raise UnavailableError(f"cuML has no solver {self.params['solver']!r}, only L-BFGS.")
+
+    def _translate(self, rows: Any) -> dict[str, Any]:
+        return self.params | {
+            "solver": "qn",
+            "penalty": "l2",
+            "penalty_normalized": True,
+            "lbfgs_memory": _LBFGS_MEMORY,
+        }
+
+    def _weighting(self, y: Array) -> dict[str, Any]:
+        """cuML divides its loss by the rows' total weight, but its gradient by their number.
+
+        The two agree if the weights average 1. Moving their mean into C keeps the optimum.
+        """
+        if (weights := super()._weighting(y)["class_weight"]) is None:
+            return {"class_weight": None}
+        counts = np.unique(y, return_counts=True)[1]
+        mean = float(np.average(list(weights.values()), weights=counts))
+        return {
+            "class_weight": {label: weight / mean for label, weight in weights.items()},
+            "C": self.params["C"] * mean,
+        }
+
+    def _build(self, arguments: Mapping[str, Any]) -> Any:
+        from cuml.linear_model import LogisticRegression
+
+        return LogisticRegression(**arguments)
 
 
 def _features_per_split(setting: str | float | None, n_features: int) -> int:
@@ -173,10 +221,3 @@ def _features_per_split(setting: str | float | None, n_features: int) -> int:
     if isinstance(setting, Integral):
         return int(setting)
     return n_features if setting is None else max(1, int(setting * n_features))
-
-
-def _upload(array: Array, dtype: type) -> Any:
-    import cupy
-
-    with current_observer().transfer():
-        return cupy.asarray(array, dtype=dtype)

@@ -18,6 +18,8 @@ _BUILT_IN = {
     "sklearnex": "gpubench.backends.sklearnex:SklearnexBackend",
     "torch": "gpubench.backends.torch:TorchBackend",
     "cuml": "gpubench.backends.cuml:CumlBackend",
+    "lightgbm": "gpubench.backends.lightgbm:LightgbmBackend",
+    "xgboost": "gpubench.backends.xgboost:XgboostBackend",
 }
 
 

@@ -42,6 +42,25 @@ def _network(spec: ModelSpec) -> Estimator:
     return BlasThreads(network, spec.threads)
 
 
+def _boosting(spec: ModelSpec) -> Estimator:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    from gpubench.backends.sklearn_boosting import HistogramBoosting
+
+    params = {**seeded_params(spec), "categorical_features": list(spec.categorical) or None}
+    boosting = configured("sklearn", HistGradientBoostingClassifier(), params)
+    return HistogramBoosting(boosting, spec.threads)
+
+
+def _logistic(spec: ModelSpec) -> Estimator:
+    from sklearn.linear_model import LogisticRegression
+
+    from gpubench.backends.sklearn_logistic import Float64Logistic
+
+    logistic = configured("sklearn", LogisticRegression(), seeded_params(spec))
+    return Float64Logistic(logistic, spec.threads)
+
+
 def _details(wrapper: Any) -> FitDetails:
     return FitDetails(params=wrapper.estimator.get_params())
 
@@ -57,6 +76,8 @@ class SklearnBackend(Backend):
         "svm": Adapter(_svm, details=_details),
         "rf": Adapter(_forest, details=_details),
         "bp": Adapter(_network, details=_network_details),
+        "gbt": Adapter(_boosting, details=_details),
+        "logreg": Adapter(_logistic, details=_details),
     }
 
 
@@ -72,8 +93,12 @@ def configured(library: str, estimator: Any, params: Mapping[str, Any]) -> Any:
     return estimator
 
 
+def seeded_params(spec: ModelSpec) -> Mapping[str, Any]:
+    return {**spec.params, "random_state": spec.seed}
+
+
 def svm_params(spec: ModelSpec) -> Mapping[str, Any]:
-    return {**_SVC, **spec.params, "random_state": spec.seed}
+    return {**_SVC, **seeded_params(spec)}
 
 
 def forest_params(spec: ModelSpec) -> Mapping[str, Any]:

@@ -69,16 +69,28 @@ class SerialWhenSmall(Wrapper):
             self.estimator.n_jobs = self.threads
 
 
-class BlasThreads(Wrapper):
-    """The network has no `n_jobs`; its threads are those of BLAS."""
+class PooledThreads(Wrapper):
+    """For an estimator without `n_jobs`, whose threads are those of BLAS and OpenMP."""
 
     def fit(self, x: Array, y: Array) -> Self:
-        with _thread_pools().limit(limits=self.threads), warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # It is meant to run every epoch.
+        with _thread_pools().limit(limits=self.threads):
             return super().fit(x, y)
 
     def _answer(self, method: str, x: Array) -> Array:
-        if len(x) == 1:  # Setting the limit would add a fifth to its latency.
+        if (threads := self._threads_for(len(x))) is None:
             return super()._answer(method, x)
-        with _thread_pools().limit(limits=self.threads):
+        with _thread_pools().limit(limits=threads):
             return super()._answer(method, x)
+
+    def _threads_for(self, n_rows: int) -> int | None:
+        # Setting the limit would add a fifth to the latency of one row.
+        return None if n_rows == 1 else self.threads
+
+
+class BlasThreads(PooledThreads):
+    """For the network, which is meant to run every epoch."""
+
+    def fit(self, x: Array, y: Array) -> Self:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            return super().fit(x, y)

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from gpubench.backends.base import Adapter, Backend, FitDetails, ModelSpec
-from gpubench.backends.sklearn import configured, forest_params, svm_params
+from gpubench.backends.sklearn import configured, forest_params, seeded_params, svm_params
 from gpubench.protocol import Estimator
 
 
@@ -26,6 +26,15 @@ def _forest(spec: ModelSpec) -> Estimator:
     return SklearnexForest(forest, spec.threads)
 
 
+def _logistic(spec: ModelSpec) -> Estimator:
+    from sklearnex.linear_model import LogisticRegression
+
+    from gpubench.backends.sklearnex_models import SklearnexLogistic
+
+    logistic = configured("sklearnex", LogisticRegression(), seeded_params(spec))
+    return SklearnexLogistic(logistic.set_params(n_jobs=spec.threads), spec.threads)
+
+
 def _details(wrapper: Any) -> FitDetails:
     params = {**wrapper.estimator.get_params(), **wrapper.translated}
     return FitDetails(fallback=wrapper.fallback, params=params)
@@ -33,7 +42,11 @@ def _details(wrapper: Any) -> FitDetails:
 
 class SklearnexBackend(Backend):
     name = "sklearnex"
-    adapters = {"svm": Adapter(_svm, details=_details), "rf": Adapter(_forest, details=_details)}
+    adapters = {
+        "svm": Adapter(_svm, details=_details),
+        "rf": Adapter(_forest, details=_details),
+        "logreg": Adapter(_logistic, details=_details),
+    }
     packages = ("scikit-learn-intelex", "daal")
 
     def unavailable(self, family: str, device: str) -> str | None:

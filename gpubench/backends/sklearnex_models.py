@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from gpubench.backends import accelerated
+from gpubench.backends.sklearn_logistic import Float64Logistic
 from gpubench.backends.sklearnex_fallbacks import NotesFallbacks
 from gpubench.errors import UnavailableError
 from gpubench.protocol import Array
@@ -64,6 +65,10 @@ class SklearnexForest(_SklearnexModel):
         finally:
             # Or another fit would translate them again.
             self.estimator.set_params(**{name: asked[name] for name in self.translated})
+
+
+class SklearnexLogistic(_SklearnexModel, Float64Logistic):
+    """oneDAL computes the loss, on `n_jobs` threads. The solver is SciPy's, on those of BLAS."""
 
 
 def _falls_back(params: Mapping[str, Any]) -> bool:

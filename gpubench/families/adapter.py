@@ -17,6 +17,8 @@ class ModelSpec:
     device: str
     seed: int
     threads: int
+    categorical: tuple[int, ...] = ()
+    """The columns that hold categories, as codes from 0 to 254. A gap or an unseen level is NaN."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,11 @@ class FitDetails:
 
 def own_parameters(estimator: Any) -> FitDetails:
     return FitDetails(params=estimator.get_params() if hasattr(estimator, "get_params") else {})
+
+
+def given_arguments(estimator: Any) -> FitDetails:
+    """For an estimator that translates its parameters during the fit, into `arguments_`."""
+    return FitDetails(params=estimator.arguments_)
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,8 @@ class Family:
     reference = "sklearn"
     """The back end that the others are checked against, and the default where we have no engine."""
     parity = ParityRule.SEEDED
+    quick_changes: ClassVar[Params] = {}
+    """For `doctor --check`, where the first recipe would take long even on few rows."""
     needs_images = False
     adapters: ClassVar[Mapping[str, Adapter]] = {}
     """By back end: how one that has never heard of this family builds it."""

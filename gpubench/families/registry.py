@@ -13,6 +13,8 @@ _BUILT_IN = {
     "rf": "gpubench.families.forest:RandomForest",
     "bp": "gpubench.families.mlp:Mlp",
     "cnn": "gpubench.families.cnn:Cnn",
+    "gbt": "gpubench.families.boosting:BoostedTrees",
+    "logreg": "gpubench.families.linear:Logistic",
     OWN_MODELS.name: "gpubench.families.own:OwnModels",
 }
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import cloudpickle
 
+from gpubench.backends import registry
 from gpubench.backends.base import Backend
 from gpubench.backends.custom import CustomBackend
 from gpubench.backends.custom_kinds import Configurable, is_model, unfitted_copy
@@ -29,9 +30,9 @@ class ChosenModel:
 
 def resolve(models: Sequence[Any] | Mapping[str, Any]) -> list[ChosenModel]:
     """Each user's model is loaded, under a name of its own."""
-    named = models.items() if isinstance(models, Mapping) else map(_with_name, models)
+    named = list(models.items() if isinstance(models, Mapping) else map(_with_name, models))
     resolved = []
-    taken = set(families.catalogue().recipes)
+    taken = _reserved_names([model for _, model in named])
     for wanted, model in named:
         if isinstance(model, ChosenModel):
             resolved.append(model)
@@ -44,6 +45,17 @@ def resolve(models: Sequence[Any] | Mapping[str, Any]) -> list[ChosenModel]:
             taken.add(name)
             resolved.append(_loaded(name, model))
     return resolved
+
+
+def _reserved_names(models: Sequence[Any]) -> set[str]:
+    """The recipes of our own engines, and any other that is among `models`.
+
+    The rest stay free, so that a new recipe does not rename a user's model called `logreg`.
+    """
+    asked = {model for model in models if isinstance(model, str)}
+    ours = registry.get("native").devices
+    recipes = families.catalogue().recipes
+    return {name for name, recipe in recipes.items() if name in asked or recipe.family.name in ours}
 
 
 def for_data(

@@ -9,6 +9,7 @@ import gpubench
 from gpubench import devices
 from gpubench.backends import registry
 from gpubench.families import registry as families
+from gpubench.families.network import NetworkFamily
 from tests.toys import blobs
 
 # Changes that let a family learn quickly from few rows. Others run their first recipe as it is.
@@ -17,6 +18,7 @@ SMALL = {
     "rf": {"n_estimators": 10},
     "bp": {"max_iter": 12, "learning_rate_init": 0.1, "batch_size": 32},
     "cnn": {"max_iter": 12, "conv_channels": (16,), "kernel_sizes": (3,), "batch_size": 32},
+    "gbt": {"max_iter": 10, "max_leaf_nodes": 4},
 }
 OFFERS = [
     pytest.param(name, family, device, marks=[pytest.mark.gpu] * (device == "cuda"))
@@ -52,7 +54,8 @@ def test_it_learns_from_read_only_host_arrays_and_answers_in_the_same_labels(nam
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(data.x_test), labels)
     details = backend.inspect(family, model)
     assert details.fallback is None
-    assert details.epochs == small.get("max_iter")
+    is_network = isinstance(families.family(family), NetworkFamily)
+    assert details.epochs == (small["max_iter"] if is_network else None)
     assert len(details.history.get("loss", ())) == (details.epochs or 0)
     if device == "cpu":
         again = gpubench.make(recipe, name, device, **options)

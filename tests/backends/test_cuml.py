@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsOneClassifier
 from sklearn.svm import SVC
 
@@ -55,6 +56,21 @@ class StandInForest:
         return self.forest.fit(x, y)
 
 
+class StandInLogistic:
+    """As cuML does, takes no seed, and needs weights that average 1 for a true gradient."""
+
+    def __init__(self, solver, penalty, penalty_normalized, lbfgs_memory, output_type, **arguments):
+        assert (solver, penalty, penalty_normalized) == ("qn", "l2", True)
+        assert "random_state" not in arguments
+        self.logistic = LogisticRegression(**arguments)
+
+    def fit(self, x, y):
+        assert (x.dtype, y.dtype, y.min()) == (np.float64, np.int32, 0)
+        if weights := self.logistic.class_weight:
+            assert np.mean([weights[label] for label in y]) == pytest.approx(1)
+        return self.logistic.fit(x, y)
+
+
 @pytest.fixture
 def runtime(monkeypatch):
     runtime = SimpleNamespace(
@@ -69,6 +85,7 @@ def runtime(monkeypatch):
         "cuml": SimpleNamespace(),
         "cuml.svm": SimpleNamespace(SVC=StandInSVC),
         "cuml.ensemble": SimpleNamespace(RandomForestClassifier=StandInForest),
+        "cuml.linear_model": SimpleNamespace(LogisticRegression=StandInLogistic),
     }
     for name, module in modules.items():
         monkeypatch.setitem(sys.modules, name, module)
@@ -176,6 +193,29 @@ def test_a_setting_that_cuml_lacks_is_refused_before_any_work(params):
         make("rf", **params)
 
 
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"C": 0.01, "fit_intercept": False},
+        {"class_weight": "balanced"},
+        {"C": 0.01, "class_weight": {"bee": 9.0}},
+    ],
+    ids=str,
+)
+def test_logistic_regression_solves_scikit_learns_problem(runtime, params, n_classes):
+    x, y, unseen = table(n_classes)
+    exact = LogisticRegression(solver="newton-cg", tol=1e-9, **params).fit(x.astype(float), y)
+    model = make("logreg", **params).fit(x, y)
+    assert model.predict_proba(unseen) == pytest.approx(exact.predict_proba(unseen), abs=1e-3)
+    assert np.mean(model.predict(unseen) == exact.predict(unseen)) > 0.99
+
+
+def test_another_solver_is_refused():
+    with pytest.raises(UnavailableError, match="cuML has no solver 'saga'"):
+        make("logreg", solver="saga")
+
+
 def test_an_iteration_limit_is_refused():
     with pytest.raises(UnavailableError, match="cuML has no counterpart of max_iter=20"):
         make("svm", max_iter=20)
@@ -203,7 +243,7 @@ def test_a_bootstrap_larger_than_the_data_is_refused(runtime, samples):
 
 def test_each_reason_to_be_unavailable_names_its_fix(runtime, monkeypatch):
     def reason(version):
-        monkeypatch.setattr(adapter, "version", version)
+        monkeypatch.setattr("gpubench.backends.installed.version", version)
         return adapter.CumlBackend().unavailable("svm", "cuda")
 
     def no_driver():
@@ -235,6 +275,13 @@ def named(tree, name):
     [
         ("svm", "svm", "svc", "SVC", ["predict", "decision_function"]),
         ("rf", "ensemble", "randomforestclassifier", "RandomForestClassifier", ["predict"]),
+        (
+            "logreg",
+            "linear_model",
+            "logistic_regression",
+            "LogisticRegression",
+            ["predict", "predict_proba"],
+        ),
     ],
 )
 def test_real_cuml_takes_every_name_that_we_pass(
@@ -260,6 +307,9 @@ def test_real_cuml_takes_every_value_that_we_pass(runtime, source):
     assert f'"{arguments["output_type"]}"' in source("internals/outputs.py")
     for kernel in ("rbf", "linear", "poly"):
         assert f'"{kernel}": ' in source("svm/svm_base.pyx")
+    arguments, logistic = given("logreg"), source("linear_model/logistic_regression.py")
+    assert f'self.solver != "{arguments["solver"]}"' in logistic
+    assert f'self.penalty == "{arguments["penalty"]}"' in logistic
 
 
 def test_real_cuml_scores_several_classes_with_scikit_learns_votes(source):
@@ -273,11 +323,12 @@ def test_real_cuml_builds_our_models(runtime):
     """In a process of its own, since importing cuML replaces CuPy's allocator."""
     script = """
 import json, sys
-from gpubench.backends.cuml_models import CumlForest, CumlSVC
-for model, arguments in zip((CumlSVC, CumlForest), json.load(sys.stdin)):
+from gpubench.backends.cuml_models import CumlForest, CumlLogistic, CumlSVC
+for model, arguments in zip((CumlSVC, CumlForest, CumlLogistic), json.load(sys.stdin)):
     assert arguments.items() <= model({}, 0)._build(arguments).get_params().items()
 """
-    arguments = json.dumps([given(family, **recipe(family).params) for family in ("svm", "rf")])
+    families = ("svm", "rf", "logreg")
+    arguments = json.dumps([given(family, **recipe(family).params) for family in families])
     subprocess.run([sys.executable, "-c", script], input=arguments, text=True, check=True)
 
 

@@ -8,6 +8,7 @@ from gpubench.backends import native, registry
 from gpubench.data.checks import check_data
 from gpubench.errors import InputError
 from gpubench.execute.staging import arrays_for, encode_labels
+from gpubench.paper.published import ENTRIES
 from gpubench.plan import cases, spec
 from gpubench.plan.jobs import Method, pending_groups
 from gpubench.plan.placements import fallback_notice
@@ -21,7 +22,7 @@ def present(monkeypatch):
     found = {"cpu"}
     monkeypatch.setattr(devices, "unavailable", lambda d: None if d in found else f"no {d} here")
     monkeypatch.setattr(native, "kernels_unavailable", lambda: None)
-    for name in ("cuml", "sklearnex"):
+    for name in ("cuml", "sklearnex", "lightgbm", "xgboost"):
         monkeypatch.setattr(registry.get(name), "unavailable", lambda family, device: None)
     return found
 
@@ -53,6 +54,30 @@ def test_auto_with_a_card_adds_it_and_its_peers_beside_the_cpu(present):
         *("bp native/cpu", "bp native/cuda", "bp torch/cuda"),
     ]
     assert fallback_notice(["auto"]) is None
+
+
+def test_a_recipe_without_an_engine_of_ours_runs_on_its_reference_and_the_gpus_peers(present):
+    assert placed(models=["gbt", "logreg"]) == ["gbt sklearn/cpu", "logreg sklearn/cpu"]
+    present.add("cuda")
+    assert placed(models=["gbt", "logreg"]) == [
+        *("gbt sklearn/cpu", "gbt xgboost/cuda", "logreg sklearn/cpu", "logreg cuml/cuda")
+    ]
+
+
+def test_all_back_ends_are_those_that_have_the_model(present):
+    present.add("cuda")
+    assert placed(models=["gbt"], backends=["all"]) == [
+        *("gbt sklearn/cpu", "gbt lightgbm/cpu", "gbt xgboost/cpu", "gbt xgboost/cuda")
+    ]
+    of_the_paper = planned(models=list(ENTRIES), backends=["all"])
+    assert not {job.case.backend for job in of_the_paper} & {"lightgbm", "xgboost"}
+
+
+def test_a_users_model_may_be_called_as_a_recipe_that_is_not_in_the_run():
+    mine = "logreg=sklearn.linear_model:RidgeClassifier"
+    (job,) = planned(models=[mine], params={"logreg.alpha": 2})
+    assert (job.case.model, job.case.family, job.case.params["alpha"]) == ("logreg", "custom", 2)
+    assert [job.case.model for job in planned(models=[mine, "logreg"])] == ["logreg-2", "logreg"]
 
 
 def test_auto_on_a_mac_puts_only_the_networks_on_mps(present):
@@ -129,6 +154,10 @@ def test_a_setting_names_a_model_or_else_a_family(models, changed):
         ({"params": {"C": 1}}, "as svm.C"),
         ({"params": {"svn.C": 1}}, "'svn' is not among"),
         ({"params": {"svm.gama": 1}}, "Did you mean 'gamma'"),
+        ({"models": "gbt", "params": {"gbt.num_leaves": 8}}, "Unknown parameter 'num_leaves'"),
+        ({"models": "gbt", "params": {"gbt.categorical_features": [0]}}, "Unknown parameter"),
+        ({"models": "gbt", "params": {"gbt.max_bins": 256}}, "'max_bins' parameter"),
+        ({"models": "logreg", "params": {"logreg.C": 0}}, "'C' parameter"),
         ({"params": {"svm.C": -1}}, "'C' parameter"),
         ({"params": {"svm.C": "ten"}}, "'C' parameter"),
         ({"params": {"svm.C": float("nan")}}, "finite"),

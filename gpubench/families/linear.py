@@ -1,0 +1,34 @@
+"""Logistic regression with an L2 penalty, with the parameters of scikit-learn's."""
+
+from collections.abc import Collection
+from typing import Any
+
+from gpubench.families.base import Family, Params, ParityRule, Rehearsal
+
+_STATED = {
+    "C": 1.0,
+    "fit_intercept": True,
+    "class_weight": None,
+    "solver": "lbfgs",
+    # At scikit-learn's own 1e-4 and 100 iterations, back ends stop at different models.
+    "tol": 1e-6,
+    "max_iter": 5000,
+}
+_REHEARSED_ITERATIONS = 3
+
+
+class Logistic(Family):
+    recipes = {"logreg": _STATED}
+    parity = ParityRule.SAME_ANSWERS
+
+    def template(self) -> Any:
+        from sklearn.linear_model import LogisticRegression
+
+        return LogisticRegression()
+
+    def parameter_names(self) -> Collection[str]:
+        # The others choose another penalty, in ways that differ between scikit-learn's versions.
+        return _STATED.keys()
+
+    def rehearsal(self, params: Params, n_rows: int) -> Rehearsal:
+        return Rehearsal({**params, "max_iter": min(params["max_iter"], _REHEARSED_ITERATIONS)})
