@@ -120,9 +120,10 @@ def judge_times(old: Timing, new: Timing, limits: Limits, n_cases: int) -> TimeC
         # The first test asks whether this run was past the threshold. The second asks whether
         # drift, and the luck of so many tests, could explain that with nothing changed.
         steady = _without_stall(slow.seconds, drift), _without_stall(fast.seconds, drift)
-        within = time_ratio(*steady, confidence=0.90)
-        across = time_ratio(*steady, confidence=confidence_per_test(n_cases), drift=drift)
-        if within.low > 1 + limits.threshold and across.low > 1:
+        if (
+            time_ratio(*steady, confidence=0.90).low > 1 + limits.threshold
+            and time_ratio(*steady, confidence=confidence_per_test(n_cases), drift=drift).low > 1
+        ):
             return ""
         return "scatter and drift could explain that: run both again with more repeats"
 

@@ -51,7 +51,7 @@ def test_own_images_are_left_out_until_the_user_asks():
     run = ["run", "--data=./mnist", f"--model={MODEL}", "--device=cpu", "--repeats=1", "--out=out"]
     assert command(*run).exit_code == 0
     assert kept_and_shown("out") == (False, False)
-    assert not [path for path in Path("out").iterdir() if b"jane-doe" in path.read_bytes()]
+    assert not [path for path in Path("out").rglob("*.*") if b"jane-doe" in path.read_bytes()]
     assert "holds no images" in command("report", "out", "--thumbnails").stderr
 
     command(*run, "--thumbnails", "--resume")
