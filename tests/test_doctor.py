@@ -68,6 +68,7 @@ def test_the_check_really_fits_and_leaves_no_folder(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(devices, "unavailable", lambda name: None if name == "cpu" else "absent")
     monkeypatch.setattr(doctor.registry, "names", lambda: ["native", "sklearn"])
+    monkeypatch.setattr(devices, "usable_cores", lambda: 1)  # OpenMP crawls on a busy machine.
     assert doctor._checked_models() == ["svm", "rf", "bp", "cnn", "gbt", "logreg"]
     monkeypatch.setattr(doctor, "_checked_models", lambda: ["svm", "gbt"])
     status, text = run("--check")

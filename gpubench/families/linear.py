@@ -14,7 +14,8 @@ _STATED = {
     "tol": 1e-6,
     "max_iter": 5000,
 }
-_REHEARSED_ITERATIONS = 3
+_REHEARSED_TOL = 1e-2
+"""Ends the warm-up early. A low `max_iter` would too, but with a warning that misleads."""
 
 
 class Logistic(Family):
@@ -31,4 +32,4 @@ class Logistic(Family):
         return _STATED.keys()
 
     def rehearsal(self, params: Params, n_rows: int) -> Rehearsal:
-        return Rehearsal({**params, "max_iter": min(params["max_iter"], _REHEARSED_ITERATIONS)})
+        return Rehearsal({**params, "tol": max(params["tol"], _REHEARSED_TOL)})

@@ -7,6 +7,7 @@ from sklearn.datasets import make_classification
 
 import gpubench
 from gpubench.backends import registry
+from gpubench.families.registry import recipe
 
 
 def table(n_classes):
@@ -67,3 +68,11 @@ def test_sklearnex_says_when_scikit_learn_did_the_fit(params, cause):
     fallback = registry.get("sklearnex").inspect("logreg", model).fallback
     assert fallback.startswith("fit ran in scikit-learn")
     assert cause in fallback
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+def test_the_warm_up_is_short_and_does_not_warn():
+    x, y = table(4)
+    logreg = recipe("logreg")
+    short = fitted("sklearn", x, y, **logreg.family.rehearsal(logreg.params, len(y)).params)
+    assert short.estimator.n_iter_[0] < fitted("sklearn", x, y).estimator.n_iter_[0] / 2
