@@ -35,7 +35,7 @@ def steps(out: Path, rehearse: bool, fashion: Path | None) -> dict[str, list]:
         "tests": [*pytest, ROOT / "tests", f"--junitxml={out / 'tests.xml'}"],
         **{
             name: [ROOT / "benchmarks/gpu_figures.py", name, out / name, *options]
-            for name in ("clock", "targets", "fashion", "float", "capped", "libraries")
+            for name in ("clock", "targets", "compiled", "fashion", "float", "capped", "libraries")
         },
         "paper": ["-m", "gpubench", "paper", *paper, f"--out={out / 'paper'}"],
         "benchmarks": [

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from peers import paired
+from peers import Pair, paired, pairs
 
 import gpubench
 from gpubench.analysis.summary import Row, has_failures
@@ -26,6 +26,7 @@ MODELS = ("svm", "rf", "bp", "cnn")
 LIBRARIES = {"gbt": "xgboost", "logreg": "cuml"}
 LIBRARY_ROWS = 10_000
 """On all of MNIST, the references could outlast the step."""
+COMPILED_PEERS = ("torch-compile", "jax")
 REPEATS = 3
 CAP_BYTES = 8 * 10**9
 DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
@@ -67,7 +68,7 @@ class Session:
         data = gpubench.load(source, **options)
         return subset(data, 100, 100) if self.rehearse else data
 
-    def measure(self, model, data, peer=None, cpu_repeats=0, params=None) -> dict[str, Row]:
+    def measure(self, model, data, peers=(), cpu_repeats=0, params=None) -> dict[str, Row]:
         """Rows by engine. With `cpu_repeats`, their parity is with our engine on the CPU."""
 
         def run(backends, device, repeats):
@@ -75,7 +76,7 @@ class Session:
             options = {"backends": backends, "device": device, "repeats": repeats, "out": out}
             return gpubench.run(model, data=data, params=params, quiet=True, **options)
 
-        results = run(["native", peer] if peer else "native", self.device, REPEATS)
+        results = run(["native", *peers], self.device, REPEATS)
         if cpu_repeats and not self.rehearse:
             on_cpu = run("native", "cpu", cpu_repeats)
             results = replace(results, trials=[*results.trials, *on_cpu.trials])
@@ -120,28 +121,55 @@ def judged(target: Target, ours: Row, peer: Row | None) -> Findings:
         yield line, bool(least >= target.accuracy)
     if target.peer and counts(peer):
         pair = paired(ours, peer)
-        accuracy = f"accuracy {pair.accuracies}, parity {pair.parity}"
-        if not pair.matches:
-            yield f"{model}: no ratio to {target.peer}: {accuracy}", False
-            return
-        ratio = peer.fit_seconds.value / seconds
-        line = f"{model}: {ratio:.3g}x {target.peer} ({accuracy}); target {target.speed_up:g}x"
-        yield line, ratio >= target.speed_up
+        line, matches = lead(pair)
+        if matches:
+            line += f"; target {target.speed_up:g}x"
+        yield line, matches and speed_up(pair) >= target.speed_up
     elif target.peer:
         yield f"{model}: no time from {target.peer}; target {target.speed_up:g}x", None
+
+
+def speed_up(pair: Pair) -> float:
+    return pair.peer.fit_seconds.value / pair.ours.fit_seconds.value
+
+
+def lead(pair: Pair) -> tuple[str, bool]:
+    """Our ratio to a peer, which counts only at that peer's accuracy."""
+    model, peer = pair.ours.case.model, pair.peer.case.backend
+    accuracy = f"accuracy {pair.accuracies}, parity {pair.parity}"
+    if not pair.matches:
+        return f"{model}: no ratio to {peer}: {accuracy}", False
+    return f"{model}: {speed_up(pair):.3g}x {peer} ({accuracy})", True
+
+
+def usable(session: Session, model: str, peers) -> tuple[list[str], list[tuple[str, None]]]:
+    """The peers that can run here, and a finding for each of the others."""
+    reasons = {p: registry.unavailable(registry.get(p), model, session.device) for p in peers}
+    absent = [(f"{model} {peer}: {reason}", None) for peer, reason in reasons.items() if reason]
+    return [peer for peer, reason in reasons.items() if not reason], absent
 
 
 def targets(session: Session) -> Findings:
     data = session.load("mnist")
     for model, target in TARGETS.items():
-        rival = target.peer
-        if rival and (reason := registry.unavailable(registry.get(rival), model, session.device)):
-            yield f"{model} {rival}: {reason}", None
-            rival = None
-        rows = session.measure(model, data, rival, cpu_repeats=REPEATS)
+        rivals, absent = usable(session, model, [target.peer] if target.peer else [])
+        yield from absent
+        rows = session.measure(model, data, rivals, cpu_repeats=REPEATS)
         yield from described(rows)
-        ours, peer = (rows.get(f"{name}/{session.device}") for name in ("native", rival))
+        ours, peer = (rows.get(f"{name}/{session.device}") for name in ("native", target.peer))
         yield from judged(target, ours, peer)
+
+
+def compiled(session: Session) -> Findings:
+    """Eager float32 torch would flatter our graphs and bfloat16. These peers have both."""
+    data = session.load("mnist")
+    for model in ("bp", "cnn"):
+        rivals, absent = usable(session, model, COMPILED_PEERS)
+        yield from absent
+        rows = session.measure(model, data, rivals)
+        yield from described(rows)
+        for pair in pairs(list(rows.values())):
+            yield lead(pair)
 
 
 def fashion(session: Session) -> Findings:
@@ -222,6 +250,7 @@ def clock(session: Session) -> Findings:
 STEPS = {
     "clock": clock,
     "targets": targets,
+    "compiled": compiled,
     "fashion": fashion,
     "float": floats,
     "capped": capped,

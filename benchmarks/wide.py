@@ -54,7 +54,7 @@ def targets(model, name, rows):
 def peer_backends(family, data, every_peer):
     """scikit-learn's SVM and forest take minutes on large inputs, far behind sklearnex's."""
     if family in ("bp", "cnn"):
-        return ["torch", "sklearn"] if family == "bp" else ["torch"]
+        return ["torch", "torch-compile", "jax", *(["sklearn"] if family == "bp" else [])]
     slow = len(data.y_train) >= 5000 if family == "svm" else len(data.y_train) > 100_000
     return ["sklearnex"] if slow and not every_peer else ["sklearnex", "sklearn"]
 

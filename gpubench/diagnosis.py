@@ -125,6 +125,11 @@ def kernel_problem(tools: Toolchain) -> Obstacle | None:
             f"and this card has {dotted(tools.capability)}",
             "use the cuml and torch back ends on it",
         )
+    return triton_problem(tools)
+
+
+def triton_problem(tools: Toolchain) -> Obstacle | None:
+    """The first thing that keeps Triton from building any kernel, if any does."""
     if not tools.triton:
         return Obstacle("Triton is not installed", "it comes with torch's CUDA build for Linux")
     if tools.interpreting:

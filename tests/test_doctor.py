@@ -22,6 +22,8 @@ def test_a_container_without_its_gpu_is_told_the_flag(monkeypatch):
     assert status == 0
     assert "cuda no this container was started without the GPU; add `--gpus all`" in text
     assert "native/cpu ok svm, rf, bp, cnn" in text
+    assert "torch-compile/cpu" in text
+    assert "jax/cpu" in text
     assert "cuml no needs the device cuda" in text
 
 

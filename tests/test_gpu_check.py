@@ -71,6 +71,25 @@ def test_a_peer_that_is_more_accurate_than_ours_gives_no_ratio():
     assert last == ("rf: no ratio to cuml: accuracy 97.00 / 99.00, parity fail", False)
 
 
+def test_the_networks_are_set_beside_each_compiled_peer_that_can_run(monkeypatch):
+    figures, asked = script("gpu_figures"), []
+    monkeypatch.setattr(
+        figures["registry"], "unavailable", lambda peer, *_: None if peer.name == "jax" else "gone"
+    )
+
+    def measure(model, data, peers):
+        asked.append(peers)
+        ours, theirs = case(model, "native", "cuda"), case(model, "jax", "cuda")
+        rows = summarize(record(trials(ours, [0.5] * 3), trials(theirs, [1.0] * 3)))
+        return {row.engine: row for row in rows}
+
+    session = SimpleNamespace(device="cuda", load=lambda name: None, measure=measure)
+    found = dict(figures["compiled"](session))
+    assert asked == [["jax"], ["jax"]]
+    assert found["cnn torch-compile: gone"] is None
+    assert found["cnn: 2x jax (accuracy 97.00 / 97.00, parity pass)"] is True
+
+
 @pytest.mark.parametrize("waits", [True, False])
 def test_cuda_events_catch_a_clock_that_does_not_wait(monkeypatch, waits):
     at = SimpleNamespace(host=0.0, card=0.0)

@@ -101,7 +101,8 @@ def paper(*, quick: bool = False, full: bool = False, **options: Unpack[RunOptio
         data = replace(data, notes=(study.subset_warning(len(data.y_train), len(data.y_test)),))
     # A grid for each size, so that all models finish the largest before any starts the next.
     sizes = study.curve_sizes(len(data.y_train)) if full else [len(data.y_train)]
-    run = spec.read({**chosen, "data": data}, Suite(grids=[{"train_sizes": [n]} for n in sizes]))
+    grids = [{"train_sizes": [n], "only_by_name": study.ONLY_BY_NAME} for n in sizes]
+    run = spec.read({**chosen, "data": data}, Suite(grids=grids))
     run = replace(
         run,
         method=replace(run.method, scored_rows=None),

@@ -52,6 +52,10 @@ class Backend:
         adapter = self.adapters.get(family)
         return adapter.details(estimator) if adapter else self.details(estimator)
 
+    def compiles_for_row_count(self, params: Mapping[str, Any], device: str) -> bool:
+        """Whether its compiled code serves one number of rows only, so a warm-up needs them all."""
+        return False
+
     def start(self, device: str) -> None:
         """Create the device's context, so that no fit pays for it."""
         if device != "cpu":

@@ -17,6 +17,8 @@ _BUILT_IN = {
     "sklearn": "gpubench.backends.sklearn:SklearnBackend",
     "sklearnex": "gpubench.backends.sklearnex:SklearnexBackend",
     "torch": "gpubench.backends.torch:TorchBackend",
+    "torch-compile": "gpubench.backends.torch_compile:TorchCompileBackend",
+    "jax": "gpubench.backends.jax:JaxBackend",
     "cuml": "gpubench.backends.cuml:CumlBackend",
     "lightgbm": "gpubench.backends.lightgbm:LightgbmBackend",
     "xgboost": "gpubench.backends.xgboost:XgboostBackend",

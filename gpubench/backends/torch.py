@@ -1,10 +1,9 @@
 """Plain eager torch: the reference for the networks."""
 
-from dataclasses import asdict
 from functools import partial
-from typing import Any
 
-from gpubench.backends.base import Adapter, Backend, FitDetails, ModelSpec
+from gpubench.backends.base import Adapter, Backend, ModelSpec
+from gpubench.backends.networks import fit_details
 from gpubench.devices import DEVICES
 from gpubench.engines.neural.settings import read_settings
 from gpubench.protocol import Estimator
@@ -21,12 +20,8 @@ def _build(spec: ModelSpec) -> Estimator:
     )
 
 
-def _details(network: Any) -> FitDetails:
-    return FitDetails(network.n_iter_, network.history_, params=asdict(network.training))
-
-
 class TorchBackend(Backend):
     name = "torch"
-    adapters = dict.fromkeys(("bp", "cnn"), Adapter(_build, DEVICES, _details))
+    adapters = dict.fromkeys(("bp", "cnn"), Adapter(_build, DEVICES, fit_details))
     packages = ("torch",)
     is_gpu_peer = True

@@ -75,7 +75,10 @@ class Bench:
     def warm_up(self) -> float:
         """The seconds of a first fit and predict, on a small slice."""
         try:
-            seconds = self._rehearse(*rehearsal(self._case, self._arrays))
+            params, arrays = rehearsal(self._case, self._arrays)
+            if self._backend.compiles_for_row_count(params, self._case.device):
+                arrays = self._arrays
+            seconds = self._rehearse(params, arrays)
         except Exception:
             # The slice may have too few rows, as for many neighbours or a large `max_samples`.
             seconds = self._rehearse(self._case.params, self._arrays)

@@ -14,6 +14,8 @@ from gpubench.results.schema import Record
 QUICK_TRAIN_SIZE, QUICK_TEST_SIZE = 3000, 2000
 FULL_REPEATS = MIN_REPEATS
 _CURVE_DIVISORS = (1, 4, 15, 60)
+ONLY_BY_NAME = ("torch-compile", "jax")
+"""Left out of the paper's `--backend all`: no claim is about them, and they would add hours."""
 
 SETTINGS_KEY = "paper"
 """In a run's settings, marks it as a reproduction and holds its `quick` and `full` flags."""

@@ -22,7 +22,7 @@ def placements(variant: Variant) -> list[Placement]:
     """Where it can run. If that is nowhere, one placement stays to say so in a row."""
     family, chosen = variant.model.recipe.family, _devices(variant.axes.device)
     names = variant.axes.backends
-    named = None if names is None else _named(names, chosen)
+    named = None if names is None else _named(names, variant.axes.only_by_name, chosen)
     backends = [variant.model.backend] if variant.model.backend else named
     candidates = [(b, d) for b in backends for d in chosen] if backends else _usual(family, chosen)
     offered = [pair for pair in candidates if pair[1] in pair[0].devices.get(family.name, ())]
@@ -59,13 +59,16 @@ def _usual(family: Family, chosen: Sequence[str]) -> list[tuple[Backend, str]]:
     return [(default, device) for device in chosen] + [(p, gpu) for p in peers for gpu in gpus]
 
 
-def _named(names: Sequence[str], chosen: Sequence[str]) -> list[Backend]:
+def _named(
+    names: Sequence[str], only_by_name: Sequence[str], chosen: Sequence[str]
+) -> list[Backend]:
     for name in names:
         if name not in (valid := ["all", *registry.names()]):
             raise unknown("back end", name, valid)
         if name != "all":
             _require_usable(registry.get(name), chosen)
-    return list(map(registry.get, registry.names() if "all" in names else dict.fromkeys(names)))
+    every = [name for name in registry.names() if name in names or name not in only_by_name]
+    return list(map(registry.get, every if "all" in names else dict.fromkeys(names)))
 
 
 def _require_usable(backend: Backend, chosen: Sequence[str]) -> None:

@@ -30,6 +30,8 @@ class Axes:
     train_sizes: Sequence[int | None] = (None,)
     threads: Sequence[int | None] = (None,)
     seed: Sequence[int] = (0,)
+    only_by_name: Sequence[str] = ()
+    """Back ends that `all` leaves out."""
 
 
 @dataclass(frozen=True)

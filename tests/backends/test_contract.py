@@ -30,7 +30,11 @@ OFFERS = [
 
 
 @pytest.mark.parametrize(("name", "family", "device"), OFFERS)
-def test_it_learns_from_read_only_host_arrays_and_answers_in_the_same_labels(name, family, device):
+def test_it_learns_from_read_only_host_arrays_and_answers_in_the_same_labels(
+    name, family, device, request
+):
+    if (name, device) == ("torch-compile", "cpu"):
+        request.getfixturevalue("without_inductor")
     backend, data = registry.get(name), blobs(600)
     if reason := registry.unavailable(backend, family, device):
         pytest.skip(reason)

@@ -70,7 +70,7 @@ def test_bad_input_is_one_line_and_status_2_and_leaves_nothing(
         (["-m", "gpubench", "--help"], {"numpy", "torch", "numba", "cupy"}),
         (
             ["-c", "import gpubench.api as a; [a.registry.get(n) for n in a.registry.names()]"],
-            {"sklearn", "torch", "numba", "cupy"},
+            {"sklearn", "torch", "jax", "numba", "cupy"},
         ),
     ],
 )

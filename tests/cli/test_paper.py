@@ -103,6 +103,14 @@ def test_full_adds_seeds_training_sizes_and_the_peers(planned):
     }
 
 
+def test_the_compiled_peers_join_only_by_name(planned):
+    def used(backends):
+        return {job.case.backend for job in planned(quick=True, backends=backends)[0]}
+
+    assert not used("all") & {"jax", "torch-compile"}
+    assert used("all,torch-compile") - used("all") == {"torch-compile"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

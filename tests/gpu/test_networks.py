@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import gpubench
+from gpubench.backends import registry
 from gpubench.engines.neural.gpu import engine
 from gpubench.protocol import Observer
 from tests.engines.neural.oracle import assert_same_fit, eager, random_problem
@@ -28,14 +29,18 @@ def test_dense_networks_take_the_steps_of_eager_torch_on_the_cpu(seed):
     ("model", "params", "tolerance"),
     [("bp", {}, 1e-3), ("cnn", {"dropout": 0.0}, 0.1), ("cnn", {"pooling": "mean"}, 0.15)],
 )
-@pytest.mark.parametrize("backend", ["native", "torch"])
+@pytest.mark.parametrize("backend", ["native", "torch", "torch-compile", "jax"])
 def test_a_fit_follows_the_cpu_engine(mnist, backend, model, params, tolerance, monkeypatch):
+    if reason := registry.get(backend).unavailable(model, "cuda"):
+        pytest.skip(reason)
     replays, replay = [], torch.cuda.CUDAGraph.replay
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
     x, y = mnist.x_train[:10_007], mnist.y_train[:10_007]
     on_gpu = gpubench.make(model, backend, "cuda", max_iter=3, **params).fit(x, y)
     on_cpu = gpubench.make(model, "native", "cpu", max_iter=3, **params).fit(x, y)
-    assert bool(replays) == (backend == "native")
+    assert bool(replays) == (backend in ("native", "torch-compile"))
+    if backend in ("torch-compile", "jax"):
+        tolerance = max(tolerance, 0.01)  # Their products are TF32, with 10 bits of mantissa.
     assert on_gpu.history_["loss"] == pytest.approx(on_cpu.history_["loss"], rel=tolerance)
     accuracy = np.mean(on_gpu.predict(mnist.x_test) == mnist.y_test)
     assert accuracy == pytest.approx(on_cpu.score(mnist.x_test, mnist.y_test), abs=0.01)

@@ -22,7 +22,7 @@ def present(monkeypatch):
     found = {"cpu"}
     monkeypatch.setattr(devices, "unavailable", lambda d: None if d in found else f"no {d} here")
     monkeypatch.setattr(native, "kernels_unavailable", lambda: None)
-    for name in ("cuml", "sklearnex", "lightgbm", "xgboost"):
+    for name in ("cuml", "sklearnex", "lightgbm", "xgboost", "torch-compile", "jax"):
         monkeypatch.setattr(registry.get(name), "unavailable", lambda family, device: None)
     return found
 
