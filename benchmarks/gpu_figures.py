@@ -17,7 +17,7 @@ from peers import Pair, paired, pairs
 import gpubench
 from gpubench.analysis.summary import Row, has_failures
 from gpubench.backends import registry
-from gpubench.data.named import cache_folder
+from gpubench.data.readers.named import cache_folder
 from gpubench.data.subsets import subset
 from gpubench.execute.clock import Clock
 from gpubench.families.registry import recipe

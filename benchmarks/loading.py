@@ -3,9 +3,9 @@
     python benchmarks/loading.py formats [--rows 60000]
     python benchmarks/loading.py csv
 
-`csv` compares `gpubench.load` with Arrow and pandas reading the same file into a float32 array,
-at 6,000 and 60,000 rows. It exits with 1 if loading takes over twice as long as Arrow, or if ten
-times the rows cost over fifteen times the time or memory.
+`csv` times `gpubench.load` beside Arrow and pandas, at 60,000 and 600,000 rows of three tables.
+Each reads the file into a float32 array. It exits with 1 if loading takes over 1.5 times as long as
+the faster of the two.
 """
 
 import argparse
@@ -102,10 +102,45 @@ def check_formats(folder, rows):
     return passed
 
 
+def save_pixels(path, rows):
+    """MNIST, or for more rows than it has, every tenth pixel of its rows over again."""
+    x, y = mnist_rows(rows)
+    copies = -(-rows // len(y))
+    save_text(path, np.tile(x[:, ::copies], (copies, 1)), np.tile(y, copies))
+
+
+def save_measurements(path, rows):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(rows, 20)).round(4)).add_prefix("x")
+    table.assign(label=rng.integers(0, 3, rows)).to_csv(path, index=False)
+
+
+def save_mixed(path, rows):
+    """Seven columns of numbers, seven of categories and one of dates, some with gaps."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"id": np.arange(rows)})
+    for at, levels in enumerate((2, 3, 5, 7, 9, 16, 40)):
+        words = pd.Series(rng.choice([f"{at} level {n}" for n in range(levels)], rows))
+        numbers = pd.Series(rng.lognormal(at, 1, rows).round(at % 3))
+        gaps = rng.random(rows) < (0.05 if at % 3 == 0 else 0)
+        table[f"category{at}"], table[f"number{at}"] = words.mask(gaps), numbers.mask(gaps)
+    table["day"] = np.datetime64("2020-01-01") + rng.integers(0, 1500, rows)
+    table.assign(label=rng.choice(["stay", "leave"], rows)).to_csv(path, index=False)
+
+
+def as_array(frame):
+    """The least that a model needs. Nothing is checked, split, imputed or scaled."""
+    if "day" in frame:
+        frame["day"] = pd.to_datetime(frame["day"]).astype(np.int64)
+        frame = pd.get_dummies(frame)
+    return frame.to_numpy(np.float32)
+
+
+TABLES = {"pixels": save_pixels, "measurements": save_measurements, "mixed": save_mixed}
 READERS = {
     "gpubench": load,
-    "arrow": lambda path: csv.read_csv(path).to_pandas().to_numpy(np.float32),
-    "pandas": lambda path: pd.read_csv(path).to_numpy(np.float32),
+    "arrow": lambda path: as_array(csv.read_csv(path).to_pandas()),
+    "pandas": lambda path: as_array(pd.read_csv(path)),
 }
 
 
@@ -133,20 +168,19 @@ def in_new_process(function, arguments):
 
 
 def check_csv(folder):
-    x, y = mnist_rows(60_000)
-    for rows in (100, 6_000, 60_000):
-        save_text(folder / f"{rows}.csv", x[:rows], y[:rows])
-    costs = {}
-    for rows in (6_000, 60_000):
-        for reader in READERS:
-            arguments = (reader, folder / f"{rows}.csv", folder / "100.csv")
-            seconds, size = costs[reader, rows] = np.median(
-                [in_new_process(measure, arguments) for _ in range(3)], axis=0
-            )
-            print(f"{rows:6,} rows  {reader:9} {seconds:5.2f} s  {size / 1e6:5.0f} MB")
-    growth = np.divide(costs["gpubench", 60_000], costs["gpubench", 6_000])
-    print(f"Ten times the rows: {growth[0]:.1f} times the time, {growth[1]:.1f} times the memory")
-    return costs["gpubench", 60_000][0] <= 2 * costs["arrow", 60_000][0] and growth.max() <= 15
+    passed = True
+    print("table | rows | " + " | ".join(READERS))
+    for name, save in TABLES.items():
+        save(folder / "small.csv", 1000)
+        for rows in (60_000, 600_000):
+            save(folder / "table.csv", rows)
+            paths = folder / "table.csv", folder / "small.csv"
+            rounds = [[in_new_process(measure, (r, *paths)) for r in READERS] for _ in range(3)]
+            costs = np.median(rounds, axis=0)
+            cells = (f"{seconds:.3f} s, {size / 1e6:,.0f} MB" for seconds, size in costs)
+            print(f"{name} | {rows:,} | {' | '.join(cells)}", flush=True)
+            passed &= costs[0, 0] <= 1.5 * costs[1:, 0].min()
+    return passed
 
 
 if __name__ == "__main__":

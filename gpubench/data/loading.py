@@ -1,19 +1,30 @@
-"""From a name, a path or arrays to a `Dataset`: read, split, scale, and say what was done."""
+"""From a name, a path or arrays to a `Dataset`: read, split, prepare, and say what was done."""
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from gpubench.data import scaling
-from gpubench.data.dataset import Dataset
+from gpubench.data import notes, scaling
+from gpubench.data.choices import DELIMITER_NAMES, TableChoices
+from gpubench.data.dataset import Dataset, RawSide
 from gpubench.data.labels import check_classes, label_notes
-from gpubench.data.part import ImageShape, Part, parse_image_shape, spelt_shape, square_shape
-from gpubench.data.roles import ColumnOptions
+from gpubench.data.part import (
+    ImageShape,
+    Part,
+    is_whole,
+    parse_image_shape,
+    spelt_shape,
+    square_shape,
+)
+from gpubench.data.preparation import Preparation
+from gpubench.data.schema import Kind
 from gpubench.data.sources import public_name, read_parts, source_name
-from gpubench.data.split import Split, choose_split, count_repeated
-from gpubench.data.table import is_whole
+from gpubench.data.split import choose_split, count_repeated
 from gpubench.errors import InputError, unknown
+
+Columns = str | int | Sequence[str | int]
 
 
 def load(
@@ -21,23 +32,39 @@ def load(
     *,
     test_data: object = None,
     label: str | int | None = None,
-    drop: str | Sequence[str] = (),
+    drop: Columns = (),
+    keep: Columns = (),
+    categorical: Columns = (),
     group: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    date_order: str | None = None,
+    sheet: str | None = None,
     image_shape: str | Sequence[int] | None = None,
     scale: str = "auto",
     seed: int = 0,
     thumbnails: bool = False,
 ) -> Dataset:
-    """Read, split and scale a data set. Its `notes` say what was read.
+    """Read, split and prepare a data set. Its `notes` say what was read.
 
     Args:
-        source: A name such as `mnist`, a file or folder, a data frame, `(X, y)` or
-            `(x_train, y_train, x_test, y_test)`.
+        source: A name such as `mnist` or `openml:adult`, a file or folder, a data frame, `(X, y)`
+            or `(x_train, y_train, x_test, y_test)`.
         test_data: The test set, in any of those forms. Without it, data that has no test set of
             its own is split.
         label: A table's label column: its name, its number from 1, `first` or `last`.
         drop: Columns that are not features.
+        keep: Columns that are features, though they look like identifiers, free text or the label.
+        categorical: Columns that hold categories, though they look like numbers or dates.
         group: A column, such as a patient's number, whose rows stay on one side of the split.
+        delimiter: Of a text file: one character, `tab`, or `space` for any run of blanks.
+        decimal: The decimal mark of numbers that are written as text: `.` or `,`.
+        encoding: Of a text file, as `cp1251`.
+        header: Whether a text file or a sheet has a row of column names.
+        date_order: `dmy` or `mdy`, for dates such as 01/02/2024.
+        sheet: The name of a workbook's sheet.
         image_shape: `(height, width[, channels])` or `HxW[xC]`. Image files are resized to it.
         scale: `auto`, `pixels` (divide by 255), `standard` or `none`.
         seed: Of the split, and of synthetic data.
@@ -48,59 +75,86 @@ def load(
     if not 0 <= seed < 2**32:
         raise InputError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
     shape = None if image_shape is None else parse_image_shape(image_shape)
-    columns = ColumnOptions(
-        None if label is None else str(label),
-        (drop,) if isinstance(drop, str) else tuple(map(str, drop)),
-        None if group is None else str(group),
+    choices = TableChoices(
+        label=None if label is None else str(label),
+        group=None if group is None else str(group),
+        drop=_names(drop),
+        keep=_names(keep),
+        categorical=_names(categorical),
+        delimiter=DELIMITER_NAMES.get(delimiter or "", delimiter),
+        decimal=decimal,
+        encoding=encoding,
+        header=header,
+        date_order=date_order,
+        sheet=sheet,
     )
-    parts = read_parts(source, test_data, columns, shape, seed)
-    check_classes(parts[0].y, parts[0].origin)
-    notes = [note for part in parts for note in part.notes]
-    split = choose_split(parts, columns.group, seed)
-    ((train, test),) = split.divide(parts)
-    shape = _image_shape(parts[0], shape)
-    del parts  # The unsplit rows, which need not stand beside the scaled ones.
-
-    if scale == "auto":
-        scale = scaling.choose_scale(train.x, test.x, shape is not None or train.pixel_names)
-    x_train, x_test = scaling.apply_scale(train.x, test.x, scale)
-    notes += label_notes(train.y, test.y)
-    if repeated := count_repeated(train.x, test.x):
-        notes.append(
-            f"{repeated:,} of {len(test.y):,} test rows also occur in the training rows, "
-            "which may flatter the accuracy."
-        )
-    name = source_name(source)
-    summary = _summary(name, train, test, split, shape, scale)
-    data = Dataset(name, x_train, train.y, x_test, test.y, shape, (summary, *notes))
+    try:
+        parts = read_parts(source, test_data, choices, shape, seed)
+        data = _prepared(source_name(source), parts, choices.group, shape, scale, seed)
+    except MemoryError:
+        raise InputError(
+            f"{source_name(source)} does not fit in the free memory. Use a part of the data."
+        ) from None
     is_public = public_name(source) and (test_data is None or public_name(test_data))
     return data.as_showable() if thumbnails or is_public else data
 
 
+def _names(columns: Columns) -> tuple[str, ...]:
+    return (str(columns),) if isinstance(columns, str | int) else tuple(map(str, columns))
+
+
+def _prepared(
+    name: str, parts: list[Part], group: str | None, shape: ImageShape | None, scale: str, seed: int
+) -> Dataset:
+    check_classes(parts[0].y, parts[0].origin)
+    read = [note for part in parts for note in part.notes]
+    split = choose_split(parts, group, seed)
+    ((train, test),) = split.divide(parts)
+    shape = _image_shape(parts[0], shape)
+    parts.clear()  # The unsplit rows, which need not stand beside the prepared ones.
+
+    if scale == "auto":
+        scale = scaling.choose_scale(train.x, test.x, shape is not None or train.pixel_names)
+    with ThreadPoolExecutor(1) as beside:
+        repeated = beside.submit(count_repeated, train.x, test.x)
+        preparation = Preparation.fit(train, scale, is_image=shape is not None)
+    x_train, x_test = (preparation.prepared(side.x, train.schema) for side in (train, test))
+    lines = [
+        f"{name}: {notes.summary(train, test, split, shape, preparation)}",
+        *notes.column_notes(train, test, preparation),
+        *read,
+        *label_notes(train.y, test.y),
+    ]
+    if repeated.result():
+        lines.append(
+            f"{repeated.result():,} of {len(x_test):,} test rows also occur in the training rows, "
+            "which may flatter the accuracy."
+        )
+    raw = None
+    if train.raw and test.raw:
+        raw = RawSide(train.raw, x_train), RawSide(test.raw, x_test)
+    sides = x_train, train.y.values, x_test, test.y.values
+    return Dataset(name, *sides, shape, tuple(lines), preparation=preparation, raw=raw)
+
+
 def _image_shape(part: Part, given: ImageShape | None) -> ImageShape | None:
-    features = part.x.shape[1]
+    features, schema = part.x.shape[1], part.schema
     if given is not None and math.prod(given) != features:
         raise InputError(
             f"--image-shape {spelt_shape(given)} has {math.prod(given):,} values, but a row of "
             f"{part.origin} has {features:,} features."
         )
+    for feature in schema.features if schema else ():
+        if schema and feature.kind in (Kind.CATEGORY, Kind.DATE):
+            if given is not None:
+                name = schema.names[feature.position]
+                raise InputError(f"--image-shape needs numbers, and {name!r} holds none.")
+            return None
     if shape := given or part.image_shape:
         return shape
-    shape = square_shape(features) if part.feature_names is None else None
-    return (
-        shape if shape and (part.x.min(), part.x.max()) == (0, 255) and is_whole(part.x) else None
-    )
-
-
-def _summary(
-    name: str, train: Part, test: Part, split: Split, shape: ImageShape | None, scale: str
-) -> str:
-    facts = [
-        f"{len(train.y):,} training and {len(test.y):,} test rows{split.note}",
-        f"{train.x.shape[1]:,} features",
-        f"{len(np.unique(train.y)):,} classes",
-        *([f"label column {train.label_column}"] if train.label_column else []),
-        f"{spelt_shape(shape)} images" if shape else "not images",
-        scaling.DESCRIPTIONS[scale],
-    ]
-    return f"{name}: {', '.join(facts)}."
+    # Numbers for names, as pandas writes them for an array, say no more than no header.
+    has_names = schema and not all(name.isdecimal() for name in schema.feature_names)
+    if has_names or not (shape := square_shape(features)):
+        return None
+    values = part.x if isinstance(part.x, np.ndarray) else np.append(part.x.data, 0)
+    return shape if (values.min(), values.max()) == (0, 255) and is_whole(values) else None

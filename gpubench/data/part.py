@@ -1,39 +1,59 @@
-"""Rows as a reader found them, before the split and the scaling."""
+"""Rows as a reader found them, before the split and the preparation."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
+import numpy as np
+
+from gpubench import devices
+from gpubench.data.labels import Coded
+from gpubench.data.schema import Schema
 from gpubench.errors import InputError
 from gpubench.protocol import Array
 
+if TYPE_CHECKING:
+    from gpubench.data.tables.raw import RawRows
+
 ImageShape: TypeAlias = tuple[int, int, int]
-Locate: TypeAlias = Callable[[int], str]
-"""Says where a row is in its source, as `iris.csv, line 7`."""
+Matrix: TypeAlias = Any
+"""A NumPy array, or a SciPy matrix in CSR form, of any numeric type."""
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_BLOCK_VALUES = 2**17
+_MOST_THREADS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
     origin: str
-    x: Array
-    """(rows, features), finite, in any numeric type."""
-    y: Array
-    """int64 or text."""
+    x: Matrix
+    """(rows, features), with NaN for a gap. The `schema` says what a table's numbers stand for."""
+    y: Coded
     image_shape: ImageShape | None = None
     pixel_names: bool = False
     """The columns are named as pixels, whether or not their number gives a shape."""
-    feature_names: tuple[str, ...] | None = None
+    schema: Schema | None = None
+    raw: RawRows | None = None
     label_column: str | None = None
-    groups: Array | None = None
+    groups: Coded | None = None
     notes: tuple[str, ...] = ()
 
     def take(self, rows: Array) -> Self:
-        groups = None if self.groups is None else self.groups[rows]
-        return replace(self, x=self.x[rows], y=self.y[rows], groups=groups)
+        return replace(
+            self,
+            x=self.x.take(rows, axis=0) if isinstance(self.x, np.ndarray) else self.x[rows],
+            y=self.y.take(rows),
+            raw=self.raw and self.raw.take(rows),
+            groups=self.groups and self.groups.take(rows),
+        )
 
 
 def noted(parts: Sequence[Part], note: str) -> list[Part]:
@@ -41,8 +61,31 @@ def noted(parts: Sequence[Part], note: str) -> list[Part]:
     return [replace(parts[0], notes=(*parts[0].notes, note)), *parts[1:]]
 
 
-def row_locator(origin: str) -> Locate:
-    return lambda row: f"{origin}, row {row + 1}"
+def dense(x: Matrix) -> Array:
+    return x if isinstance(x, np.ndarray) else np.asarray(x.toarray())
+
+
+def runs_of_rows(x: Matrix, values: int = _BLOCK_VALUES) -> list[slice]:
+    """Each so short that even its float64 copy stays in the cache."""
+    step = max(1, values // max(1, x.shape[1]))
+    return [slice(start, start + step) for start in range(0, x.shape[0], step)]
+
+
+def blocks(x: Matrix, values: int = _BLOCK_VALUES) -> Iterator[tuple[slice, Array]]:
+    return ((rows, dense(x[rows])) for rows in runs_of_rows(x, values))
+
+
+def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """For work that is spent in NumPy or Arrow, which let other threads run meanwhile."""
+    if len(items) == 1:
+        return [work(items[0])]
+    with ThreadPoolExecutor(min(devices.usable_cores(), _MOST_THREADS)) as pool:
+        return list(pool.map(work, items))
+
+
+def is_whole(values: Array) -> bool:
+    kind = values.dtype.kind
+    return kind in "iu" or (kind == "f" and bool((values == np.rint(values)).all()))
 
 
 def square_shape(features: int) -> ImageShape | None:
@@ -58,12 +101,6 @@ def parse_image_shape(shape: str | Sequence[int]) -> ImageShape:
         raise InputError(f"--image-shape is HxW or HxWxC, as 28x28 or 32x32x3, not {text!r}.")
     height, width, channels = [*map(int, sizes), 1][:3]
     return height, width, channels
-
-
-def listed(names: Sequence[object], most: int = 6) -> str:
-    """A few of the user's names for a message, quoted so that no control character is live."""
-    shown = ", ".join(repr(str(name)[:60]) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def spelt_shape(shape: ImageShape) -> str:

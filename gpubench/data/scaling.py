@@ -1,7 +1,12 @@
 """Scaling to float32, decided and fitted on the training rows alone."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
+
 import numpy as np
 
+from gpubench.data.part import Matrix, blocks, dense
 from gpubench.errors import InputError
 from gpubench.protocol import Array
 
@@ -11,16 +16,17 @@ DESCRIPTIONS = {
     "standard": "standardised on the training rows",
     "none": "not scaled",
 }
-_BLOCK_VALUES = 2**20
 _DARK = 16
 """Pixels that never pass this are on another scale than 0 to 255."""
+_SUMMED_VALUES = 2**20
+"""Another number would change last digits, and so the checksum by which runs know their data."""
 
 
-def choose_scale(x_train: Array, x_test: Array, pixels: bool) -> str:
+def choose_scale(x_train: Matrix, x_test: Matrix, pixels: bool) -> str:
     """What `auto` means for this data."""
-    if not pixels or x_train.min() < 0:
+    if not pixels or _extreme(np.fmin, x_train) < 0:
         return "standard"
-    train_top, test_top = x_train.max(), x_test.max()
+    train_top, test_top = _extreme(np.fmax, x_train), _extreme(np.fmax, x_test)
     low, high = sorted((train_top, test_top))
     if 0 < low <= 1 and high > _DARK:
         raise InputError(
@@ -30,39 +36,42 @@ def choose_scale(x_train: Array, x_test: Array, pixels: bool) -> str:
     return "none" if train_top <= 1 else "pixels" if _DARK < train_top <= 255 else "standard"
 
 
-def apply_scale(x_train: Array, x_test: Array, scale: str) -> tuple[Array, Array]:
+def _extreme(which: np.ufunc, x: Matrix) -> float:
+    """Of all values but the gaps."""
+    if not isinstance(x, np.ndarray):
+        return float(which.reduce(x.data, initial=0))
+    of_integers = np.minimum if which is np.fmin else np.maximum  # Ten times as fast.
+    return float((which if x.dtype.kind == "f" else of_integers).reduce(x, axis=None))
+
+
+@dataclass(frozen=True, eq=False)
+class Scaler:
+    scale: str
+    mean: Array | None = None
+    deviation: Array | None = None
+
+    def apply(self, x: Array, out: Array) -> None:
+        """Too large a value comes out infinite."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.mean is None or self.deviation is None:
+                divisor = np.float32(255 if self.scale == "pixels" else 1)
+                np.divide(x, divisor, dtype=np.float32, out=out)
+            else:
+                np.divide(x - self.mean, self.deviation, out=out)
+
+
+def fit_scaler(x: Matrix, scale: str) -> Scaler:
+    if scale != "standard":
+        return Scaler(scale)
+    rows, first = x.shape[0], dense(x[:1])[0]
+    squares, varies = np.zeros(x.shape[1]), np.zeros(x.shape[1], bool)
     with np.errstate(over="ignore", invalid="ignore"):
-        if scale == "standard":
-            mean, deviation = _moments(x_train)
-            train, test = (_standardised(x, mean, deviation) for x in (x_train, x_test))
-        else:
-            divisor = np.float32(255 if scale == "pixels" else 1)
-            train, test = (
-                np.divide(x, divisor, dtype=np.float32, order="C") for x in (x_train, x_test)
-            )
-    for raw, scaled in ((x_train, train), (x_test, test)):
-        if raw.dtype.kind == "f" and not np.isfinite([scaled.min(), scaled.max()]).all():
-            feature = int(np.isfinite(scaled).all(axis=0).argmin()) + 1
-            raise InputError(f"Feature {feature} is too large for float32. Rescale or drop it.")
-    return train, test
-
-
-def _blocks(x: Array) -> list[slice]:
-    """Runs of rows small enough that their float64 copies cost no memory to speak of."""
-    step = max(1, _BLOCK_VALUES // x.shape[1])
-    return [slice(start, start + step) for start in range(0, len(x), step)]
-
-
-def _moments(x: Array) -> tuple[Array, Array]:
-    mean = x.mean(axis=0, dtype=np.float64)
-    squares = np.sum([np.square(x[rows] - mean).sum(axis=0) for rows in _blocks(x)], axis=0)
+        mean = np.asarray(x.sum(axis=0, dtype=np.float64)).ravel() / rows
+        for _, block in blocks(x, _SUMMED_VALUES):
+            centred = block - mean
+            squares += np.square(centred, out=centred).sum(axis=0)
+            if not varies.all():
+                varies |= (block != first).any(axis=0)
     # Rounding in the mean would give a constant feature a tiny deviation, and then huge values.
-    constant = x.min(axis=0) == x.max(axis=0)
-    return np.where(constant, x[0], mean), np.where(constant, 1.0, np.sqrt(squares / len(x)))
-
-
-def _standardised(x: Array, mean: Array, deviation: Array) -> Array:
-    scaled = np.empty(x.shape, np.float32)
-    for rows in _blocks(x):
-        scaled[rows] = (x[rows] - mean) / deviation
-    return scaled
+    deviation = np.sqrt(squares / rows)
+    return Scaler(scale, np.where(varies, mean, first), np.where(varies, deviation, 1.0))

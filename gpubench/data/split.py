@@ -7,14 +7,16 @@ from typing import Protocol
 
 import numpy as np
 
-from gpubench.data.labels import spelt_like
-from gpubench.data.part import Part, listed, spelt_shape
+from gpubench.data.labels import Coded, spelt_like
+from gpubench.data.part import Matrix, Part, blocks, in_threads, spelt_shape
 from gpubench.data.subsets import shuffle_within_classes
+from gpubench.data.wording import listed
 from gpubench.errors import InputError
 from gpubench.protocol import Array
 
 FOLDS = 5
 """One row in this many is a test row."""
+_MOST_SEARCHED_GROUPS = 300
 
 
 class Split(Protocol):
@@ -54,15 +56,16 @@ class Holdout:
 
     def divide(self, parts: Sequence[Part]) -> list[tuple[Part, Part]]:
         (part,) = parts
-        is_test = np.zeros(len(part.y), bool)
+        is_test = np.zeros(len(part.y.codes), bool)
         if part.groups is None:
-            shuffled, rank, size = shuffle_within_classes(part.y, self.seed)
+            shuffled, rank, size = shuffle_within_classes(part.y.codes, self.seed)
             is_test[shuffled] = (size > 1) & (rank < np.maximum(1, np.rint(size / FOLDS)))
         else:
             is_test[_test_rows_by_group(part, part.groups, self.seed)] = True
         if not is_test.any():
             raise InputError(f"{part.origin} has too few rows to split. Give more, or --test-data.")
-        return [(part.take(~is_test), part.take(is_test))]
+        train, test = in_threads(part.take, [np.flatnonzero(~is_test), np.flatnonzero(is_test)])
+        return [(train, test)]
 
 
 def choose_split(parts: Sequence[Part], group: str | None, seed: int) -> Split:
@@ -81,52 +84,88 @@ def _aligned(train: Part, test: Part) -> tuple[Part, Part]:
             f"The training data has {train.x.shape[1]:,} features and the test data "
             f"({test.origin}) has {test.x.shape[1]:,}."
         )
-    if train.y.dtype.kind != test.y.dtype.kind:
+    if train.y.names.dtype.kind != test.y.names.dtype.kind:
         y_train, y_test = spelt_like(train.y, test.y), spelt_like(test.y, train.y)
         train, test = replace(train, y=y_train), replace(test, y=y_test)
-    if not np.isin(np.unique(test.y), train.y).any():
+    if not np.isin(test.y.names, train.y.names).any():
         raise InputError(
             f"No label of the test data ({test.origin}) occurs in the training data: one has "
-            f"{str(test.y[0])!r}, the other {str(train.y[0])!r}. Write the classes alike."
+            f"{str(test.y.names[0])!r}, the other {str(train.y.names[0])!r}. Write the classes "
+            "alike."
         )
     return train, test
 
 
-def _test_rows_by_group(part: Part, groups: Array, seed: int) -> Array:
-    from sklearn.model_selection import StratifiedGroupKFold
-
-    classes, counts = np.unique(part.y, return_counts=True)
-    names, codes = np.unique(groups, return_inverse=True)
-    folds = min(FOLDS, len(names), int(counts.max()))
+def _test_rows_by_group(part: Part, groups: Coded, seed: int) -> Array:
+    y, count = part.y, len(groups.names)
+    folds = min(FOLDS, count, int(y.counts.max()))
     if folds > 1:
-        # Before 1.8, scikit-learn's own shuffle loses the stratification.
-        shuffled = np.random.default_rng(seed).permutation(len(names))[codes]
-        with warnings.catch_warnings(action="ignore"):  # Of rare classes, which the notes name.
-            splits = list(StratifiedGroupKFold(folds).split(part.x, part.y, shuffled))
-        for train, test in splits[seed % folds :] + splits[: seed % folds]:
-            if len(test) and len(np.unique(part.y[train])) == len(classes):
-                return np.asarray(test)
+        shuffled = np.random.default_rng(seed).permutation(count)[groups.codes]
+        assign = _searched_folds if count <= _MOST_SEARCHED_GROUPS else _dealt_folds
+        fold_of_row = assign(y, shuffled, folds)
+        for fold in (seed + np.arange(folds)) % folds:
+            test = np.flatnonzero(fold_of_row == fold)
+            if len(test) and (y.take(test).counts < y.counts).all():
+                return test
     raise InputError(
-        f"The {len(names):,} group(s) of {part.origin} cannot be split so that every class has "
+        f"The {count:,} group(s) of {part.origin} cannot be split so that every class has "
         "training rows. Each class needs rows from two groups or more."
     )
+
+
+def _searched_folds(y: Coded, groups: Array, folds: int) -> Array:
+    """A few groups must each go where it fits best, or the folds' classes would be uneven."""
+    from sklearn.model_selection import StratifiedGroupKFold
+
+    fold_of_row = np.empty(len(groups), np.intp)
+    with warnings.catch_warnings(action="ignore"):  # Of rare classes, which the notes name.
+        # The groups come shuffled, since before 1.8 its own shuffle loses the stratification.
+        for fold, (_, test) in enumerate(
+            StratifiedGroupKFold(folds).split(groups, y.codes, groups)
+        ):
+            fold_of_row[test] = fold
+    return fold_of_row
+
+
+def _dealt_folds(y: Coded, groups: Array, folds: int) -> Array:
+    """Many groups are sorted by their rarest class and their size, and dealt out like cards."""
+    sizes = np.bincount(groups)
+    rarity = np.zeros(len(sizes), np.intp)
+    np.maximum.at(rarity, groups, np.argsort(np.argsort(-y.counts, kind="stable"))[y.codes])
+    turn = np.argsort(np.lexsort((sizes, rarity))) % (2 * folds)
+    # There and back, so that no fold always gets the larger group.
+    return np.asarray(np.minimum(turn, 2 * folds - 1 - turn)[groups])
 
 
 def _check_groups_apart(train: Part, test: Part) -> None:
     if train.groups is None or test.groups is None:
         return
-    if shared := np.intersect1d(train.groups, test.groups).tolist():
+    names = [groups.names for groups in (train.groups, test.groups)]
+    if names[0].dtype.kind != names[1].dtype.kind and "U" in {n.dtype.kind for n in names}:
+        names = [np.array([str(name).removesuffix(".0") for name in side]) for side in names]
+    if shared := [str(name).removesuffix(".0") for name in np.intersect1d(*names)]:
         raise InputError(
             f"Groups {listed(shared)} have both training and test rows. Remove them from one "
             "side, or put all rows in one table and leave out --test-data."
         )
 
 
-def count_repeated(x_train: Array, x_test: Array) -> int:
+def count_repeated(x_train: Matrix, x_test: Matrix) -> int:
     """How many test rows also occur among the training rows."""
-    dtype = np.result_type(x_train, x_test)
-    # Adding zero gives both sides one type, and makes -0.0 the same bytes as 0.0.
-    zero = np.zeros(1, dtype)
-    as_bytes = np.ndarray.tobytes if dtype == np.uint8 else lambda row: (row + zero).tobytes()
-    trained = {hash(as_bytes(row)) for row in x_train}
-    return sum(hash(as_bytes(row)) in trained for row in x_test)
+    dtype = np.result_type(x_train.dtype, x_test.dtype)
+    trained, tested = (np.sort(_row_hashes(x, dtype)) for x in (x_train, x_test))
+    nearest = np.minimum(np.searchsorted(trained, tested), len(trained) - 1)
+    return int(np.count_nonzero(trained[nearest] == tested))
+
+
+def _row_hashes(x: Matrix, dtype: np.dtype) -> Array:
+    """The sum of each value's bits times a random odd number, modulo 2^64."""
+    weights = np.random.default_rng(0).integers(2**63, size=x.shape[1], dtype=np.uint64) * 2 + 1
+    hashes = np.empty(x.shape[0], np.uint64)
+    for rows, block in blocks(x):
+        if dtype.kind == "f":
+            # Adding zero makes -0.0 the same bits as 0.0. Round numbers differ only in their top
+            # bits, which a product would push out, so those are moved to the bottom.
+            block = np.add(block, 0, dtype=np.float64).byteswap(inplace=True).view(np.uint64)
+        hashes[rows] = np.einsum("ij,j->i", block, weights, dtype=np.uint64, casting="unsafe")
+    return hashes

@@ -1,7 +1,5 @@
 """Seeded, stratified, nested subsets of rows."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from gpubench.data.dataset import Dataset
@@ -12,7 +10,10 @@ from gpubench.protocol import Array
 def shuffle_within_classes(y: Array, seed: int) -> tuple[Array, Array, Array]:
     """Shuffled row numbers; the place of each among the rows of its class; its class's size."""
     shuffled = np.random.default_rng(seed).permutation(len(y))
-    _, codes, counts = np.unique(y[shuffled], return_inverse=True, return_counts=True)
+    # Small unsigned labels can be counted as they are, which spares a sort.
+    is_small = y.dtype in (np.uint8, np.uint16)
+    codes = y[shuffled] if is_small else np.unique(y[shuffled], return_inverse=True)[1]
+    counts = np.bincount(codes)
     starts = np.repeat(np.cumsum(counts) - counts, counts)
     rank = np.empty(len(y), np.int64)
     rank[np.argsort(codes, kind="stable")] = np.arange(len(y)) - starts
@@ -45,11 +46,7 @@ def subset(
     data: Dataset, train_size: int | None = None, test_size: int | None = None, seed: int = 0
 ) -> Dataset:
     """`data` with fewer rows. A side whose size is None stays whole."""
-    showable = data.is_showable
-    if train_size is not None:
-        rows = subset_indices(data.y_train, train_size, seed)
-        data = replace(data, x_train=data.x_train[rows], y_train=data.y_train[rows])
-    if test_size is not None:
-        rows = subset_indices(data.y_test, test_size, seed)
-        data = replace(data, x_test=data.x_test[rows], y_test=data.y_test[rows])
-    return data.as_showable() if showable else data
+    return data.take(
+        None if train_size is None else subset_indices(data.y_train, train_size, seed),
+        None if test_size is None else subset_indices(data.y_test, test_size, seed),
+    )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gpubench.data.named import canonical_name
+from gpubench.data.readers.named import canonical_name
 from gpubench.errors import InputError, unknown
 from gpubench.plan.models import split_reference
 from gpubench.plan.options import OPTIONS

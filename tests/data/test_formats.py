@@ -5,17 +5,20 @@ import pickle
 import struct
 import subprocess
 import sys
+import tracemalloc
+import zlib
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_iris
 
-from gpubench.data import limits, named
+from gpubench.data import limits
 from gpubench.data.loading import load
+from gpubench.data.readers import named
 from gpubench.data.subsets import subset
 from gpubench.errors import InputError
 
@@ -145,6 +148,42 @@ def test_libsvm_files_share_their_first_index_and_width(tmp_path):
     assert data.y_train.tolist() == [1, -1]
 
 
+@pytest.mark.parametrize("zero_based", [True, False])
+@pytest.mark.parametrize("as_libsvm", ["train", "test"])
+@pytest.mark.parametrize("image_shape", ["28x28", None])
+def test_libsvm_beside_another_format_is_not_shifted(
+    tmp_path, digits, sides, zero_based, as_libsvm, image_shape
+):
+    for side, (x, y) in sides.items():
+        if side == as_libsvm:
+            rows = x.reshape(len(x), -1).astype(int)
+            dump_svmlight_file(rows, y, str(tmp_path / side), zero_based=zero_based)
+        else:
+            frame(x, y).to_csv(tmp_path / side, index=False)
+    data = load(tmp_path / "train", test_data=tmp_path / "test", image_shape=image_shape)
+    assert_same(data, digits)
+
+
+def test_libsvm_that_fits_the_other_side_either_way_is_refused(tmp_path):
+    (tmp_path / "test.svm").write_text("0 1:1\n1 1:2\n")
+    with pytest.raises(InputError, match="start at 0 or at 1"):
+        load(([[1, 1], [2, 2]], [0, 1]), test_data=tmp_path / "test.svm")
+
+
+def test_wide_libsvm_takes_little_more_memory_than_its_float32_rows(tmp_path):
+    x = sparse.random(1000, 20_000, density=0.001, format="lil", random_state=0)
+    x[0, -1] = 1
+    dump_svmlight_file(x, np.arange(1000) % 2, str(tmp_path / "wide.svm"), zero_based=False)
+    tracemalloc.start()
+    try:
+        data = load(tmp_path / "wide.svm")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.25 * (data.x_train.nbytes + data.x_test.nbytes)
+    assert_allclose(data.x_test, load((x.toarray(), np.arange(1000) % 2)).x_test, rtol=1e-6)
+
+
 def test_a_bad_libsvm_line_is_named(tmp_path):
     (tmp_path / "a.svm").write_text("1 1:2\n" * 6 + "0 1:x\n" + "0 2:1\n" * 9)
     with pytest.raises(InputError, match="line 7:"):
@@ -202,6 +241,43 @@ def test_images_of_mixed_sizes_and_modes_need_only_a_shape(tmp_path):
         assert x.tolist() == [[1, 0, 0] * 6, [1, 1, 1] * 6]
 
 
+def sixteen_bit_png(colour_type, channels):
+    def chunk(kind, content):
+        body = kind + content
+        return struct.pack(">I", len(content)) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 1, 1, 16, colour_type, 0, 0, 0))
+    pixel = chunk(b"IDAT", zlib.compress(b"\0" + b"\x01\xff" * channels))
+    return b"\x89PNG\r\n\x1a\n" + header + pixel + chunk(b"IEND", b"")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("colour.png", sixteen_bit_png(2, 3)),
+        ("grey-and-alpha.png", sixteen_bit_png(4, 2)),
+        ("colour.ppm", b"P6 1 1 65535 " + b"\x01\xff" * 3),
+    ],
+)
+def test_an_image_never_loses_its_low_byte(tmp_path, name, content):
+    for label in "ab":
+        (tmp_path / label).mkdir()
+        for number in "12":
+            (tmp_path / label / f"{number}.png").write_bytes(sixteen_bit_png(0, 1))
+    assert load(tmp_path, scale="none").x_train.tolist() == [[0x01FF]] * 2
+    (tmp_path / "a" / name).write_bytes(content)
+    with pytest.raises(InputError, match=f"{name} has 16 bits"):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize(("dtype", "top"), [(np.float32, 1), (np.uint16, 4095)])
+def test_resizing_keeps_deep_pixels_in_their_range(tmp_path, sides, dtype, top):
+    x, y = sides["test"]
+    save_images(tmp_path, ((x > 99) * top).astype(dtype), y, ".tiff")
+    resized = load(tmp_path, image_shape="20x20", scale="none").x_train
+    assert (resized.min(), resized.max()) == (0, top)
+
+
 def test_a_broken_image_is_named_rather_than_dropped(tmp_path, sides):
     save_images(tmp_path, *sides["test"])
     (tmp_path / "3" / "torn.png").write_bytes(b"\x89PNG")
@@ -232,7 +308,9 @@ def test_a_scikit_learn_bunch_loads():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (([[1, 2], [3, np.nan]], [0, 1]), "row 2, feature 2: nan"),
+        (([[1, 2], [3, np.inf]], [0, 1]), "row 2, feature 2: inf"),
+        ((np.full((2, 2, 2), np.nan), [0, 1]), "row 1, feature 1: nan"),
+        ((sparse.csr_array([[0, 1], [0, np.nan]]), [0, 1]), "row 2, feature 2: nan"),
         (([[1], [2], [3]], [0, 1]), "3 rows but 2 labels"),
         (([1, 2], [0, 1]), r"shape \(2,\)"),
         (([[1], [2]], ["a", None]), "row 2: the label is missing"),

@@ -13,8 +13,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from torchvision import datasets
 
-from gpubench.data import named
 from gpubench.data.loading import load
+from gpubench.data.readers import named
 from gpubench.errors import InputError
 from tests.data.test_formats import idx_bytes, write_idx
 

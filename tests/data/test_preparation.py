@@ -111,12 +111,75 @@ def test_image_shape_must_fit_the_features():
         ("ID", [f"row-{row}" for row in range(100)]),
         ("PassengerId", np.arange(100) ** 2),
         ("serial", RNG.permutation(100) + 500),
+        ("S.No", np.delete(np.arange(101), 40)),
+        ("X", np.delete(np.arange(130), np.arange(0, 120, 4))),
+        ("shuffled", RNG.permutation(150)[:100]),
+        ("one row twice", np.r_[0:50, 49:99]),
+        ("with a gap", np.r_[np.nan, 1:100]),
+        ("year", np.arange(1900, 2000)),
     ],
 )
 def test_a_column_that_numbers_the_rows_is_named_and_is_no_feature(name, values):
     data = load(FRAME.assign(**{name: values}))
     assert_array_equal(data.x_train, load(FRAME).x_train)
     assert f"Not features, as they number the rows: {name!r}." in data.notes
+    assert load(FRAME.assign(**{name: values}), keep=name).feature_names[2].startswith(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("ID", RNG.choice([10.5, 20.5, 30.5], 100)),
+        ("income", RNG.integers(0, 10**6, 100)),
+        ("sorted income", np.sort(RNG.integers(0, 10**6, 100))),
+        ("age", RNG.integers(0, 100, 100)),
+        ("separates the classes", Y + RNG.random(100)),
+    ],
+)
+def test_a_measurement_is_no_identifier_and_no_copy_of_the_label(name, values):
+    assert load(FRAME.assign(**{name: values})).feature_names == ("a", "b", name)
+
+
+SURVIVED = RNG.integers(0, 2, 400)
+ALIVE = np.array(["no", "yes"])[SURVIVED]
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        ALIVE,
+        7 - SURVIVED,
+        np.r_[["maybe"], ALIVE[1:]],
+        np.r_[np.roll(np.array(["no", "yes"]), 1)[SURVIVED[:1]], ALIVE[1:]],
+        np.where(RNG.random(400) < 0.1, None, ALIVE),
+        np.where(SURVIVED, "rescued", RNG.choice(["cold", "drowned"], 400)),
+        np.where(SURVIVED, RNG.random(400), np.nan),
+    ],
+    ids=["words", "codes", "an odd word", "a mistake", "gaps", "finer", "filled for one class"],
+)
+def test_a_column_that_restates_the_label_stops_the_run(copy):
+    frame = pd.DataFrame({"survived": SURVIVED, "age": RNG.random(400), "alive": copy})
+    options = {"label": "survived", "categorical": ["alive"] * ("maybe" in list(copy))}
+    with pytest.raises(InputError, match=r"--drop 'alive'.*--keep 'alive'"):
+        load(frame, **options)
+    assert load(frame, **options, keep="alive").x_train.shape[1] > 1
+    assert load(frame, label="survived", drop="alive").feature_names == ("age",)
+
+
+def test_a_key_that_fixes_the_label_asks_for_a_group():
+    frame = FRAME.assign(patient_id=np.arange(100) // 5 * 37)
+    with pytest.raises(InputError, match=r"'patient_id'.*--group"):
+        load(frame)
+    assert load(frame, group="patient_id").feature_names == ("a", "b")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_chance_makes_no_copy_of_a_small_or_lopsided_label(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.integers(12, 60)
+    y = np.arange(rows) < rng.integers(2, rows // 2)
+    cells = rng.choice(list("abcdefgh")[: rng.integers(2, 9)], (rows, 40))
+    assert load(pd.DataFrame(cells).add_prefix("c").assign(label=y)).x_train.shape[1] >= 40
 
 
 @pytest.mark.parametrize("name", ["index", "acid", "grid"])
@@ -137,6 +200,17 @@ def test_a_group_stays_on_one_side(seed):
     assert data.x_train.shape[1] == 2
     assert not set(data.x_train[:, 0]) & set(data.x_test[:, 0])
     assert (len(data.y_test), set(data.y_train)) == (20, {0, 1, 2})
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_many_groups_stay_whole_and_keep_the_shares_of_the_classes(seed):
+    rng = np.random.default_rng(seed)
+    patient = rng.integers(0, 3000, 10_000)
+    y = rng.choice(3, 3000, p=[0.8, 0.18, 0.02])[patient]
+    frame = pd.DataFrame({"a": patient + 0.5, "patient": patient, "label": y})
+    data = load(frame, group="patient", scale="none", seed=seed)
+    assert not set(data.x_train[:, 0]) & set(data.x_test[:, 0])
+    assert_allclose(np.bincount(data.y_test) / np.bincount(y), 0.2, atol=0.03)
 
 
 def test_groups_that_cannot_be_kept_apart_are_refused():

@@ -103,6 +103,20 @@ FORMS = {
     "title": "Survey of 2024, final\n\n" + TEXT,
     "title with commas": "Width, height, mass, and kind\n" + TEXT,
     "padded title": "Survey,,,\nRows,40,,\n,,,\n" + TEXT,
+    "aligned with spaces": CLEAN.to_string(index=False) + "\n",
+    "aligned, with an index": CLEAN.to_string() + "\n",
+    "spaces and decimal commas": csv(CLEAN, sep=" ", decimal=","),
+    "a doubled tab": csv(CLEAN, sep="\t").replace("\t0\n", "\t\t0\n", 2),
+    "no name for the first column, the label": csv(label_first(CLEAN)).removeprefix("label,"),
+    "no name for the last column, the label": TEXT.replace(",label", ""),
+    "typographic minus": TEXT.replace("-", "\u2212"),
+    "an empty column": csv(CLEAN.assign(remark="")),
+    "units": lines(HEADER, "cm,cm,kg,", *LINES),
+    "units in brackets": lines("a,b,c,kind", "(cm),(m),(kg),(-)", *LINES),
+    "groups of names": lines("size,,,target", HEADER, *LINES),
+    "a remark below": TEXT + "\nSource: our own survey\n",
+    "Windows-1252": TEXT.replace("mass", "Größe").encode("cp1252"),
+    "UTF-16": csv(CLEAN, sep="\t").encode("utf-16"),
     "all that Excel does": "\ufeff" + ("sep=;\nÜbersicht;;;\n" + SEMICOLONS).replace("\n", "\r\n"),
 }
 
@@ -207,20 +221,27 @@ def test_a_late_value_that_is_no_byte_is_kept(write, late):
 
 WORDS = CLEAN.assign(label=np.array(["cat", "dog"])[Y % 2])
 REFUSED = {
-    "empty cell": (with_cell(2, "mass", ""), r"line 4, column 'mass': the cell is empty.*--drop"),
-    "word": (with_cell(2, "mass", "n/a"), r"line 4, column 'mass': 'n/a' is not"),
+    "word": (with_cell(2, "mass", "heavy"), r"line 4, column 'mass': 'heavy' is not.*--drop"),
+    "word in the first row": (with_cell(0, "mass", "heavy"), r"line 2, column 'mass': 'heavy'"),
+    "unknown, once": (with_cell(2, "mass", "unknown"), r"line 4, column 'mass': 'unknown'"),
+    "word among a few codes": (with_cell(2, "mass", "x", CLEAN.assign(mass=Y % 3)), r"line 4"),
     "infinity": (with_cell(0, "width", "inf"), r"line 2, column 'width': 'inf'"),
     "bad cell below a title and blank rows": (
         lines("Title", "", HEADER, LINES[0], "", ",,,", "1,x,2,3", *LINES),
         r"line 7, column 'height': 'x'",
     ),
-    "bad first row, no header": (lines("1,,2,3", *LINES), r"line 1, column '2'"),
-    "bad cell among decimal commas": (SEMICOLONS + "1,5;?;2;1\n", r"line 42, column 'height'"),
-    "thousands in tabs": ("a\tlabel\n" + "900\t0\n1,200\t1\n" * 5, r"column 'a'.*thousands"),
-    "thousands points among decimal commas": (
-        "a;b;label\n" + "900;0,5;0\n1.200;2;1\n" * 5,
-        r"line 3, column 'a': '1.200'",
+    "bad first row, no header": (lines("1,x,2,3", *LINES), r"line 1, column '2'.*--header"),
+    "bad cell among decimal commas": (SEMICOLONS + "1,5;x;2;1\n", r"line 42, column 'height'"),
+    "thousands in tabs": ("a\tlabel\n" + "900\t0\n1,200\t1\n" * 5, r"column 'a'.*--decimal"),
+    "thousands or decimals": (
+        "rent;label\n" + "939;0\n1.143;1\n2.750;0\n" * 5,
+        r"line 3, column 'rent': '1.143' is 1.143 with --decimal '.' and 1143 with --decimal ','",
     ),
+    "day or month first": (
+        csv(CLEAN.assign(day=["01/02/2024", "03/04/2024"] * 20)),
+        r"line 2, column 'day'.* is 2024-02-01 with --date-order dmy and 2024-01-02",
+    ),
+    "no such day": (csv(CLEAN.assign(day=["2024-02-30", *["2024-02-03"] * 39])), r"not a date"),
     "no label in a row": (with_cell(5, "label", ""), r"line 7, column 'label'.*missing"),
     "NA for a label": (with_cell(5, "label", "NA"), r"line 7, column 'label'.*missing"),
     "word among numeric labels": (with_cell(5, "label", "#REF!"), r"line 7.*occurs once"),
@@ -229,8 +250,11 @@ REFUSED = {
     "short row": (lines(HEADER, *LINES, "1,2"), r"line 42: 2 cell"),
     "long row": (lines(HEADER, LINES[0] + ",9", *LINES), r"line 2: 5 cell"),
     "unclosed quote": (csv(WORDS) + '1,2,3,"cat\n4,5,6,dog\n', r"line 42.*quotation mark"),
-    "units row": (lines(HEADER, "cm,cm,kg,", *LINES), r"lines 1 and 2 both look like a header"),
-    "header of numbers": (lines("400,410,420,kind") + csv(WORDS, header=False), "--label 'kind'"),
+    "two headers": (
+        lines("a,b,c,d", "cm,m,kg,kind", *LINES),
+        r"lines 1 and 2 both look like a header",
+    ),
+    "header of numbers": (lines("400,410,420,kind") + csv(WORDS, header=False), "--header"),
     "Kaggle's test.csv": (csv(KAGGLE.drop(columns="label")), r"no label column.*test\.csv"),
     "pixels alone": (csv(pd.DataFrame(PIXELS), header=False), r"no label column"),
     "two labels": (csv(CLEAN.assign(target=Y)), r"could be column 'label', 'target'"),
@@ -240,7 +264,8 @@ REFUSED = {
     "one class": (csv(CLEAN.assign(label=1)), r"only one class"),
     "header alone": (lines(HEADER), r"no rows"),
     "empty": ("", r"is empty"),
-    "not UTF-8": (TEXT.replace("mass", "Größe").encode("cp1252"), r"line 1.*UTF-8"),
+    "not text": (bytes(range(256)), r"not text.*--encoding"),
+    "one column": (csv(CLEAN[["label"]]), r"needs a column of labels and at least one"),
 }
 
 
@@ -249,6 +274,91 @@ def test_a_bad_table_is_refused_with_the_place_and_the_fix(write, fault):
     text, message = REFUSED[fault]
     with pytest.raises(InputError, match=message):
         load(write(text))
+
+
+RENTS = "rent;label\n" + "939;0\n1.143;1\n2.750;0\n939;1\n" * 5
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "rents"),
+    [
+        (RENTS, {"decimal": ","}, {939, 1143, 2750}),
+        (RENTS, {"decimal": "."}, {939, 1.143, 2.75}),
+        (RENTS + "0,5;1\n", {}, {939, 1143, 2750, 0.5}),
+        (RENTS + "939;0\n" * 200 + "1.000.000;1\n", {}, {939, 1143, 2750, 1e6}),
+        (RENTS + "939;0\n" * 200 + "12.5;1\n", {}, {939, 1.143, 2.75, 12.5}),
+        (RENTS.replace(";", ","), {}, {939, 1.143, 2.75}),
+        (RENTS.replace(";", ":"), {"delimiter": ":", "decimal": ","}, {939, 1143, 2750}),
+    ],
+)
+def test_the_file_or_an_option_settles_the_decimal_mark(write, text, options, rents):
+    data = load(write(text), scale="none", **options)
+    assert set(np.vstack([data.x_train, data.x_test]).ravel()) == set(map(np.float32, rents))
+
+
+def test_the_header_option_overrules_the_guess(write):
+    years = write(lines("2019,2020,2021,2022", *LINES))
+    assert_holds(load(years, header=True, scale="none"), X, Y)
+    rows = ["rare,odd,yes", *["a,b,yes", "a,c,no", "d,b,no", "d,c,yes"] * 5]
+    data = load(write(lines(*rows)), header=False, label="last")
+    assert len(data.y_train) + len(data.y_test) == len(rows)
+
+
+def test_the_encoding_option_names_a_code_page(write):
+    path = write(csv(CLEAN.assign(label=np.array(["да", "нет"])[Y % 2])).encode("cp1251"))
+    assert "--encoding" in load(path).notes[1]
+    assert set(load(path, encoding="cp1251").y_train) == {"да", "нет"}
+    with pytest.raises(InputError, match="not in the --encoding utf-8"):
+        load(path, encoding="utf-8")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("seed", range(10))
+def test_any_few_accents_and_signs_are_decoded(write, encoding, seed):
+    rng = np.random.default_rng(seed)
+    letters = list("abcdeäéßñÅç€£°µ½±§…" + ("" if encoding == "cp1252" else "\u2212猫ж🎨"))
+    names = [f"{kind}{''.join(rng.choice(letters, rng.integers(1, 6)))}" for kind in "pq"]
+    path = write(csv(CLEAN.assign(label=np.array(names)[Y % 2])).encode(encoding))
+    assert set(load(path).y_train) == set(names)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"delimiter": ";;"}, {"decimal": "comma"}, {"encoding": "hex"}, {"date_order": "ymd"}],
+)
+def test_a_bad_option_is_refused_before_any_reading(option):
+    with pytest.raises(InputError, match=next(iter(option)).split("_")[0]):
+        load("no such file.csv", **option)
+
+
+@pytest.mark.parametrize("classes", [["01", "1", "001", "010"], ["1.1", "1.2", "1.1", "1.10"]])
+@pytest.mark.parametrize("name", ["label", "kind"])
+def test_labels_that_only_look_like_one_number_stay_apart(write, tmp_path, classes, name):
+    y = np.array(classes)[Y]
+    frame = CLEAN.drop(columns="label").assign(**{name: y})
+    frame.to_parquet(tmp_path / "table.parquet")
+    for source in (frame, tmp_path / "table.parquet", write(csv(frame)), (frame.iloc[:, :3], y)):
+        label = None if isinstance(source, tuple) else "last"
+        assert_holds(load(source, label=label, scale="none"), X, y)
+
+
+def test_a_label_with_a_leading_zero_far_down_the_file_is_its_own_class(write):
+    y = ["1", "2"] * 200 + ["01"] * 10
+    text = lines("a,kind", *(f"{row % 7 / 2},{label}" for row, label in enumerate(y)))
+    assert set(load(write(text)).y_train) == {"01", "1", "2"}
+
+
+def test_a_class_of_travel_or_a_flag_is_not_taken_for_the_label():
+    rng = np.random.default_rng(0)
+    columns = {"survived": rng.integers(0, 2, 900), "age": rng.random(900)}
+    frame = pd.DataFrame({**columns, "class": rng.choice(["first", "third"], 900)})
+    for order in (["survived", "class", "age"], ["age", "survived", "class"]):
+        with pytest.raises(InputError, match=r"could be column 'survived', 'class'.*--label"):
+            load(frame[order])
+    for plant in (np.arange(900) % 150, np.char.add("p", (np.arange(900) % 150).astype(str))):
+        frame = pd.DataFrame({"sex": columns["survived"], "age": columns["age"], "plant": plant})
+        with pytest.raises(InputError, match=r"could be column 'sex', 'plant'.*--label"):
+            load(frame)
 
 
 def test_a_misspelt_column_gets_the_nearest_name(write):

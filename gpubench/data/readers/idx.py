@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gpubench.data.arrays import from_arrays
-from gpubench.data.files import read_bytes
-from gpubench.data.part import Part, listed
+from gpubench.data.part import Part
+from gpubench.data.readers.arrays import from_arrays
+from gpubench.data.readers.files import read_bytes
+from gpubench.data.wording import listed
 from gpubench.errors import InputError
 from gpubench.protocol import Array
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from gpubench.data import limits
-from gpubench.data.arrays import from_arrays
-from gpubench.data.files import reading
-from gpubench.data.part import ImageShape, Part, listed, noted
+from gpubench.data.part import ImageShape, Part, noted
+from gpubench.data.readers.arrays import from_arrays
+from gpubench.data.readers.files import reading
+from gpubench.data.wording import listed
 from gpubench.errors import InputError
 from gpubench.protocol import Array
 
@@ -107,10 +108,26 @@ def _stack(paths: list[Path], shape: ImageShape | None, folder: Path) -> Array:
     return stack
 
 
+def _would_lose_bits(file: ImageFile.ImageFile) -> bool:
+    """Pillow keeps 16 bits only for grey. The arguments of its decoder show the file's depth."""
+    if file.mode.startswith(("I", "F")) or not file.tile:
+        return False
+    arguments = file.tile[0][3]
+    layout, *rest = arguments if isinstance(arguments, tuple) else (arguments,)
+    if file.format == "PPM":
+        return bool(rest) and rest[-1] > 255
+    return re.search(";16[BLN]", str(layout)) is not None
+
+
 def _decode(path: Path, shape: ImageShape | None) -> Array:
     """(height, width, 1 or 3), upright, on white where it is transparent."""
     try:
         with reading(path), Image.open(path, formats=_FORMATS) as file:
+            if _would_lose_bits(file):
+                raise InputError(
+                    f"{path} has 16 bits a channel in colour or with transparency, of which only 8 "
+                    "could be read. Save the images with 8 bits, or give them as an npz file."
+                )
             image = ImageOps.exif_transpose(file) or file
             if image.mode.startswith(("I", "F")):
                 image = image.convert("F")
@@ -121,7 +138,9 @@ def _decode(path: Path, shape: ImageShape | None) -> Array:
                 grey = image.mode in ("1", "L") or (shape is not None and shape[2] == 1)
                 image = image.convert("L" if grey else "RGB")
             if shape is not None:
-                image = image.resize((shape[1], shape[0]))
+                # The sharper filter overshoots, and only 8-bit pixels are clipped to their range.
+                smooth = Image.Resampling.BILINEAR if image.mode == "F" else None
+                image = image.resize((shape[1], shape[0]), smooth)
             pixels = np.atleast_3d(np.asarray(image))
     except (Image.DecompressionBombError, SyntaxError) as error:
         raise InputError(f"Cannot read {path}: {error}") from error

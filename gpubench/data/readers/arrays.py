@@ -9,9 +9,10 @@ from zipfile import ZipFile
 import numpy as np
 
 from gpubench.data import limits
-from gpubench.data.files import reading
 from gpubench.data.labels import clean_labels
-from gpubench.data.part import ImageShape, Part, listed, noted, row_locator
+from gpubench.data.part import ImageShape, Matrix, Part, noted
+from gpubench.data.readers.files import reading
+from gpubench.data.wording import listed, row_locator
 from gpubench.errors import InputError
 from gpubench.protocol import Array
 
@@ -28,24 +29,37 @@ _TEST_KEYS = (("x_test", "y_test"), ("test_images", "test_labels"))
 
 def from_arrays(features: Any, labels: Any, origin: str) -> Part:
     """Three or four dimensions mean images."""
+    x, image_shape = feature_matrix(features, origin)
     with reading(origin):
-        x, y = _numeric(features, origin), label_vector(labels, origin)
-    if not 2 <= x.ndim <= 4 or x.size == 0:
+        y = label_vector(labels, origin)
+    check_lengths(x.shape[0], len(y), origin)
+    return Part(origin, x, clean_labels(y, row_locator(origin)), image_shape)
+
+
+def feature_matrix(features: Any, origin: str) -> tuple[Matrix, ImageShape | None]:
+    """A row for each example. NaN is a gap, but not in an image or a sparse matrix."""
+    with reading(origin):
+        x = _numeric(features, origin)
+    if not 2 <= x.ndim <= 4 or 0 in x.shape:
         raise InputError(
             f"{origin}: the features have shape {x.shape}. Give (rows, features), "
             "(rows, height, width) or (rows, height, width, channels), with at least one row."
         )
-    check_lengths(len(x), len(y), origin)
-    limits.check_shape(len(x), math.prod(x.shape[1:]), origin)
+    limits.check_shape(x.shape[0], math.prod(x.shape[1:]), origin)
     x, image_shape = _flatten(x)
-    locate = row_locator(origin)
-    if x.dtype.kind == "f" and not np.isfinite([x.min(), x.max()]).all():
-        row, column = divmod(int(np.isfinite(x).argmin()), x.shape[1])
-        raise InputError(
-            f"{locate(row)}, feature {column + 1}: {x[row, column]} is not a finite number. "
-            "Fill it in or remove the row."
-        )
-    return Part(origin, x, clean_labels(y, locate), image_shape)
+    values = x if isinstance(x, np.ndarray) else x.data
+    if x.dtype.kind == "f" and values.size and not np.isfinite([values.min(), values.max()]).all():
+        faulty = np.isinf(values) if values is x and not image_shape else ~np.isfinite(values)
+        if faulty.any():
+            at = int(faulty.argmax())
+            row, column = (
+                divmod(at, x.shape[1]) if values is x else np.array(x.tocoo().coords)[:, at]
+            )
+            raise InputError(
+                f"{origin}, row {row + 1}, feature {column + 1}: {x[row, column]} is not a finite "
+                "number. Correct it or remove the row."
+            )
+    return x, image_shape
 
 
 def check_lengths(rows: int, labels: int, origin: str) -> None:
@@ -53,14 +67,13 @@ def check_lengths(rows: int, labels: int, origin: str) -> None:
         raise InputError(f"{origin} has {rows:,} rows but {labels:,} labels.")
 
 
-def _numeric(features: Any, origin: str) -> Array:
-    x = np.asarray(features)
+def _numeric(features: Any, origin: str) -> Matrix:
+    x: Matrix = np.asarray(features)
     if x.ndim == 0 and x.dtype == object:
         from scipy import sparse
 
         if sparse.issparse(features):
-            limits.check_shape(features.shape[0], features.shape[1], origin)
-            x = features.toarray()
+            x = sparse.csr_array(features)
     if x.dtype.kind in "OUS":
         try:
             return x.astype(np.float64)
@@ -83,7 +96,7 @@ def label_vector(labels: Any, origin: str) -> Array:
     raise InputError(f"{origin}: the labels have shape {y.shape}. Give one label a row.")
 
 
-def _flatten(x: Array) -> tuple[Array, ImageShape | None]:
+def _flatten(x: Matrix) -> tuple[Matrix, ImageShape | None]:
     if x.ndim == 2:
         return x, None
     if x.ndim == 3:

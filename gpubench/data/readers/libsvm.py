@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from gpubench.data import limits
-from gpubench.data.arrays import from_arrays
-from gpubench.data.part import ImageShape, Part, noted
+from gpubench.data.part import ImageShape, Part, blocks, noted
+from gpubench.data.readers.arrays import from_arrays
 from gpubench.errors import InputError
 from gpubench.protocol import Array
 
@@ -19,7 +21,7 @@ _HEAD_BYTES = 2**14
 
 
 @dataclass(frozen=True, eq=False)
-class SparseRows:
+class LibsvmRows:
     origin: str
     x: Any
     """A scipy CSR matrix whose column numbers are the file's indices."""
@@ -32,7 +34,7 @@ def is_libsvm(content: bytes) -> bool:
     return _ROW.search(content, 0, _HEAD_BYTES) is not None
 
 
-def read_libsvm(content: bytes, origin: str) -> SparseRows:
+def read_libsvm(content: bytes, origin: str) -> LibsvmRows:
     content = content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:
         x, y = _parse(content)
@@ -43,7 +45,7 @@ def read_libsvm(content: bytes, origin: str) -> SparseRows:
         ) from None
     # scikit-learn writes indices from 0, and says so when it writes a comment.
     declared = b"# Column indices are zero-based" in content[:_HEAD_BYTES]
-    return SparseRows(origin, x, y, declared or bool((x.indices == 0).any()))
+    return LibsvmRows(origin, x, y, declared or bool((x.indices == 0).any()))
 
 
 def _parse(content: bytes) -> Any:
@@ -66,16 +68,43 @@ def _first_bad_line(content: bytes) -> int:
     return high
 
 
-def densify(files: Sequence[SparseRows], image_shape: ImageShape | None) -> list[Part]:
+def aligned(
+    files: Sequence[LibsvmRows], image_shape: ImageShape | None, other_side: Part | None = None
+) -> list[Part]:
     """The files with one width and one first index, which no single file need show."""
     first = 0 if any(file.zero_based for file in files) else 1
-    width = max(file.x.shape[1] for file in files) - first
-    if image_shape is not None:
-        width = max(width, math.prod(image_shape))
+    end = max(file.x.shape[1] for file in files)
+    width = 0 if image_shape is None else math.prod(image_shape)
+    if other_side is not None:
+        width = other_side.x.shape[1]
+        if first and end <= width:
+            first = _first_index_by_likeness(files[0], other_side)
+    width = max(width, end - first)
     parts = []
     for file in files:
         limits.check_shape(len(file.y), width, file.origin)
-        x = file.x[:, first:]
-        x.resize(len(file.y), width)
-        parts.append(from_arrays(x, file.y, file.origin))
+        parts.append(from_arrays(_columns(file, first, width), file.y, file.origin))
     return noted(parts, f"LIBSVM indices are counted from {first}.")
+
+
+def _columns(file: LibsvmRows, first: int, width: int) -> Any:
+    x = file.x[:, first:]
+    x.resize(len(file.y), width)
+    return x
+
+
+def _first_index_by_likeness(file: LibsvmRows, other: Part) -> int:
+    """Under the right one, each column is 0 about as often as it is on the other side."""
+    rows, width = other.x.shape
+    theirs = sum(np.count_nonzero(block, axis=0) for _, block in blocks(other.x)) / rows
+    counts = [np.bincount(_columns(file, n, width).indices, minlength=width) for n in (0, 1)]
+    ours = np.array(counts) / len(file.y)
+    from_zero, from_one = np.square(ours - theirs).sum(axis=1)
+    # A perfect likeness would lead by the whole distance between the two readings.
+    if abs(from_zero - from_one) <= 0.5 * np.square(ours[0] - ours[1]).sum():
+        raise InputError(
+            f"{file.origin} does not show whether its indices start at 0 or at 1, and beside "
+            f"{other.origin} that matters. Save both sides in one format, or write this one with "
+            "dump_svmlight_file(..., zero_based=True, comment='any text')."
+        )
+    return int(from_one < from_zero)

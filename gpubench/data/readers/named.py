@@ -17,10 +17,12 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from gpubench.data import idx, limits
-from gpubench.data.arrays import from_arrays
-from gpubench.data.files import read_bytes, reading
+from gpubench.data import limits
+from gpubench.data.labels import Coded
 from gpubench.data.part import Part
+from gpubench.data.readers import idx
+from gpubench.data.readers.arrays import from_arrays
+from gpubench.data.readers.files import read_bytes, reading
 from gpubench.errors import InputError
 
 # Of the unpacked files: training images and labels, then test images and labels.
@@ -30,7 +32,7 @@ _MNIST_MD5 = {
     "t10k-images-idx3-ubyte.gz": "2646ac647ad5339dbf082846283269ea",
     "t10k-labels-idx1-ubyte.gz": "27ae3e4e09519cfbb04c329615203637",
 }
-_MNIST_FOLDER = Path(__file__).parent / "mnist"
+_MNIST_FOLDER = Path(__file__).parent.parent / "mnist"
 
 # The character of each label. The labels of `letters` start at 1.
 _MERGED = string.digits + string.ascii_uppercase + "abdefghnqrt"
@@ -120,8 +122,9 @@ def _emnist(split: str) -> list[Part]:
             images, labels = (idx.decode(gzip.decompress(archive.read(n)), n) for n in names)
             # EMNIST stores each image column by column.
             part = from_arrays(images.transpose(0, 2, 1), labels, f"emnist-{split}")
-            digits_only = _EMNIST_CLASSES[split] == string.digits
-            parts.append(part if digits_only else replace(part, y=characters[part.y]))
+            if _EMNIST_CLASSES[split] != string.digits:
+                part = replace(part, y=Coded.of(characters[part.y.names], part.y.codes))
+            parts.append(part)
     return parts
 
 
@@ -195,6 +198,8 @@ def canonical_name(text: str) -> str | None:
     name, colon, size = text.lower().partition(":")
     if name == "synthetic":
         return name + colon + size
+    if name == "openml" and colon:
+        return f"openml:{text.partition(':')[2]}"
     bare = re.sub("[-_ ]", "", text.lower())
     return next((name for name in READERS if name.replace("-", "") == bare), None)
 
