@@ -1,4 +1,6 @@
-"""Read-only views of host arrays."""
+"""Rows that a model can be given without changing them for the next one."""
+
+from typing import Any
 
 import numpy as np
 
@@ -13,3 +15,10 @@ def read_only(array: Array) -> Array:
     view = np.asarray(array).view()
     view.flags.writeable = False
     return view
+
+
+def protected(x: Any, rows: Any = slice(None)) -> Any:
+    """These rows of an array, read-only, or of a data frame, as a copy that may be changed."""
+    if isinstance(x, np.ndarray):
+        return read_only(x[rows])
+    return x.iloc[rows].reset_index(drop=True).copy()

@@ -8,7 +8,6 @@ from pathlib import Path
 import gpubench
 
 PACKAGE = Path(gpubench.__file__).parent
-EXEMPT = PACKAGE / "data"
 
 
 def type_names(source):
@@ -25,8 +24,7 @@ def type_names(source):
 def test_no_two_modules_define_a_type_of_the_same_name():
     modules = defaultdict(list)
     for path in PACKAGE.rglob("*.py"):
-        if not path.is_relative_to(EXEMPT):
-            for name in type_names(path.read_text("utf-8")):
-                modules[name].append(path.relative_to(PACKAGE).as_posix())
+        for name in type_names(path.read_text("utf-8")):
+            modules[name].append(path.relative_to(PACKAGE).as_posix())
     assert modules["Trial"] == ["results/schema.py"]
     assert {name: paths for name, paths in modules.items() if len(paths) > 1} == {}

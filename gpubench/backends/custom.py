@@ -23,7 +23,7 @@ from gpubench.backends.custom_sources import InFile, ModelSource
 from gpubench.engines.neural.settings import Training
 from gpubench.errors import InputError, unknown
 from gpubench.families import registry as families
-from gpubench.families.base import DataShape
+from gpubench.families.base import DataShape, Form
 from gpubench.families.own import OWN_MODELS
 from gpubench.protocol import Estimator
 from gpubench.results.store import as_json
@@ -58,6 +58,7 @@ class CustomBackend(Backend):
         bound.packages = custom_identity.packages(built)
         bound.compiles = "native" in bound.name
         bound.devices = {FAMILY: custom_identity.usable_devices(target, built)}
+        bound.form = Form.FRAME if custom_identity.takes_frame(target, built) else None
         bound.recorded = _recorded(self.source, target, built)
         bound.configured(built, left, spec)
         return bound

@@ -49,4 +49,7 @@ def unfitted_copy(model: Any) -> Any:
         return copy.deepcopy(model)
     from sklearn.base import clone
 
-    return clone(model)
+    unfitted = clone(model)
+    if "takes_frame" in getattr(model, "__dict__", ()):  # A clone keeps only parameters.
+        unfitted.takes_frame = model.takes_frame
+    return unfitted

@@ -26,6 +26,7 @@ _TYPES: Mapping[str, Any] = {
     "number": float | None,
     "path": Path | None,
     "switch": bool,
+    "either": bool | None,
     **dict.fromkeys(("names", "wholes", "set"), list[str] | None),
 }
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
@@ -42,7 +43,7 @@ def taking(keywords: Collection[str], **other_help: str) -> Callable[[Command], 
             parsed = {
                 name: _parsed(offered[name], value)
                 for name, value in typed.items()
-                if value is not None and value is not False and value != []
+                if value not in (None, []) and (value or offered[name].reads != "switch")
             }
             command(**values, **parsed, command=command_line())
 

@@ -15,7 +15,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from gpubench.arrays import read_only
+from gpubench.arrays import protected
 from gpubench.backends.base import ModelSpec
 from gpubench.execute import environment
 from gpubench.execute.clock import Clock
@@ -81,7 +81,7 @@ class Bench:
             seconds = self._rehearse(params, arrays)
         except Exception:
             # The slice may have too few rows, as for many neighbours or a large `max_samples`.
-            seconds = self._rehearse(self._case.params, self._arrays)
+            seconds = self._rehearse(self._case.params, self._arrays.protected())
         # The libraries' own objects live for good; collections need not walk them again.
         gc.collect()
         gc.freeze()
@@ -96,7 +96,7 @@ class Bench:
         return fit + predict
 
     def trial(self, repeat: int) -> Measured:
-        arrays, clock, target = self._arrays, self._clock, self._method.target_accuracy
+        arrays, clock, target = self._arrays.protected(), self._clock, self._method.target_accuracy
         self._model = model = self._make(self._case.params, repeat)
         paused_before = clock.paused_seconds
         with self._backend.watching_compilers() as compilation:
@@ -127,19 +127,22 @@ class Bench:
 
     def train_accuracy(self) -> float:
         x, y, most = self._arrays.x_train, self._arrays.y_train, self._method.scored_rows
+        rows: Array | slice = slice(None)
         if most is not None and most < len(y):
             rows = np.sort(np.random.default_rng(self._case.seed).choice(len(y), most, False))
-            x, y = read_only(x[rows]), y[rows]
+        x, y = protected(x, rows), y[rows]
         return float(np.mean(self._checked(self._predict(x), len(y)) == y))
 
     def latency(self, budget: float) -> tuple[float | None, float | None]:
         """p50 and p99 for one row, from the calls that fit in `budget` seconds, if enough do."""
         x, seconds = self._arrays.x_test, list[float]()
-        self._predict(x[:1])  # A single row may take a path with first-use costs of its own.
+        # A single row may take a path with first-use costs of its own.
+        self._predict(protected(x, slice(1)))
         deadline = self._clock.read() + budget
         while len(seconds) < _LATENCY_CALLS and self._clock.read() < deadline:
             row = len(seconds) % len(x)
-            seconds.append(self._clock.measure(partial(self._predict, x[row : row + 1]))[1])
+            one = protected(x, slice(row, row + 1))
+            seconds.append(self._clock.measure(partial(self._predict, one))[1])
         p50, p99 = np.percentile(seconds, [50, 99]).tolist()
         return (
             p50 if len(seconds) >= _FEWEST_FOR_P50 else None,

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from gpubench.arrays import read_only
 from gpubench.errors import UnavailableError
 from gpubench.execute import staging
 from gpubench.execute.bench import Bench
@@ -60,7 +59,7 @@ class _InThisProcess:
 
 def _read_only(arrays: staging.Arrays) -> AbstractContextManager[staging.Arrays]:
     """As in a worker: no trial can change the next one's data, or the caller's."""
-    return nullcontext(staging.Arrays(*map(read_only, vars(arrays).values())))
+    return nullcontext(arrays.protected())
 
 
 OWN_PROCESSES = Hosting(staging.staged, Worker, is_isolated=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpubench.arrays import read_only
+from gpubench.arrays import protected
 from gpubench.errors import UnavailableError
 from gpubench.execute.staging import Arrays
 from gpubench.protocol import Array
@@ -30,7 +30,7 @@ def scores_of(model: Any, arrays: Arrays, rows: Array | slice) -> tuple[ScoreKin
             f"{n_rows:,} test rows x {n_classes:,} classes are more than the {MAX_SCORES:,} "
             "scores that a trial keeps"
         )
-    kind, x = _METHODS[method], read_only(arrays.x_test[rows])
+    kind, x = _METHODS[method], protected(arrays.x_test, rows)
     try:
         known = np.asarray(getattr(model, "classes_", np.unique(arrays.y_train)), np.intp)
         given = _checked(np.asarray(getattr(model, method)(x)), kind, len(x), len(known))

@@ -7,28 +7,37 @@ from __future__ import annotations
 
 import mmap
 import os
+import pickle
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from gpubench.arrays import protected
 from gpubench.data.dataset import Dataset
 from gpubench.errors import StorageError
 from gpubench.plan.jobs import Job
 from gpubench.protocol import Array
+
+_PICKLE = "pickle"
 
 
 @dataclass(frozen=True, eq=False)
 class Arrays:
     """What every back end is given. Labels are indices into the classes."""
 
-    x_train: Array
+    x_train: Any
+    """An array, or a data frame for a user's model that takes one."""
     y_train: Array
-    x_test: Array
+    x_test: Any
     y_test: Array
+
+    def protected(self) -> Arrays:
+        return Arrays(*map(protected, vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,7 @@ class Staged:
     file: int | str
     """A descriptor that the worker inherits, or a path on Windows."""
     layout: tuple[tuple[int, str, tuple[int, ...]], ...]
-    """The offset, dtype and shape of each array."""
+    """The offset, dtype and shape of each array. A data frame is stored as a pickle."""
 
 
 def encode_labels(data: Dataset) -> tuple[Array, Array, Array]:
@@ -54,7 +63,8 @@ def encode_labels(data: Dataset) -> tuple[Array, Array, Array]:
 def arrays_for(job: Job, data: Dataset) -> Arrays:
     _, y_train, y_test = encode_labels(data)
     rows = job.training_rows(y_train)
-    return Arrays(data.x_train[rows], y_train[rows], data.x_test, y_test)
+    x_train, x_test = data.in_form(job.form, rows)
+    return Arrays(x_train, y_train[rows], x_test, y_test)
 
 
 @contextmanager
@@ -65,8 +75,12 @@ def staged(arrays: Arrays) -> Iterator[Staged]:
             file = stack.enter_context(tempfile.TemporaryFile(prefix="gpubench-", buffering=0))
             for array in vars(arrays).values():
                 offset = file.seek(-file.tell() % mmap.PAGESIZE, os.SEEK_CUR)
-                layout.append((offset, array.dtype.str, array.shape))
-                content = np.ascontiguousarray(array).data.cast("B")
+                if isinstance(array, np.ndarray):
+                    content = np.ascontiguousarray(array).data.cast("B")
+                    layout.append((offset, array.dtype.str, array.shape))
+                else:
+                    content = memoryview(pickle.dumps(array))
+                    layout.append((offset, _PICKLE, (len(content),)))
                 while content:
                     content = content[file.write(content) :]
         except OSError as error:
@@ -86,6 +100,10 @@ def attach(source: Staged) -> Arrays:
     mapped = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
     # Touch every page now, or the first trial would pay for the faults.
     np.frombuffer(mapped, np.uint8)[:: mmap.PAGESIZE].max()
-    return Arrays(
-        *(np.ndarray(shape, dtype, mapped, offset) for offset, dtype, shape in source.layout)
-    )
+    arrays = [
+        pickle.loads(mapped[offset : offset + shape[0]])
+        if dtype == _PICKLE
+        else np.ndarray(shape, dtype, mapped, offset)
+        for offset, dtype, shape in source.layout
+    ]
+    return Arrays(*arrays)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpubench.arrays import read_only
+from gpubench.arrays import protected
 from gpubench.data.subsets import stratified_order
 from gpubench.execute.staging import Arrays
 from gpubench.families import registry as families
@@ -31,5 +31,5 @@ def rehearsal(case: Case, arrays: Arrays) -> tuple[Mapping[str, Any], Arrays]:
     rows = np.sort(list(dict.fromkeys([*np.concatenate(scarce), *order[:size]]))[:size])
     # A GPU predicts the whole test set in no time, and then has seen all of its shapes.
     tested = slice(_ROWS if case.device == "cpu" else None)
-    x, y = read_only(arrays.x_train[rows]), read_only(arrays.y_train[rows])
-    return short.params, Arrays(x, y, arrays.x_test[tested], arrays.y_test[tested])
+    x, y = protected(arrays.x_train, rows), protected(arrays.y_train, rows)
+    return short.params, Arrays(x, y, protected(arrays.x_test, tested), arrays.y_test[tested])

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, ClassVar
 
+from gpubench.data.dataset import Form
 from gpubench.errors import InputError, unknown
 from gpubench.families.adapter import Adapter
 
-__all__ = ["Adapter", "DataShape", "Family", "Params", "ParityRule", "Recipe", "Rehearsal"]
+__all__ = ["Adapter", "DataShape", "Family", "Form", "Params", "ParityRule", "Recipe", "Rehearsal"]
 
 Params = Mapping[str, Any]
 
@@ -66,6 +67,8 @@ class Family:
     quick_changes: ClassVar[Params] = {}
     """For `doctor --check`, where the first recipe would take long even on few rows."""
     needs_images = False
+    form = Form.NUMBERS
+    """How all its back ends are given the rows of a table."""
     adapters: ClassVar[Mapping[str, Adapter]] = {}
     """By back end: how one that has never heard of this family builds it."""
 

@@ -66,7 +66,9 @@ def _jobs_of(variant: Variant, cores: int, data: Dataset, shape: DataShape) -> I
             params=as_json(recipe.params),
             variant=parameters.label(variant.changes),
         )
-        job = Job(case, place.backend, None if size is None or size == rows else int(size))
+        form = place.backend.form or recipe.family.form
+        subset = None if size is None or size == rows else int(size)
+        job = Job(case, place.backend, subset, form=form, categorical=data.categorical(form))
         yield replace(job, skip=unsuited or _lost_class(job, data) or place.skip)
 
 

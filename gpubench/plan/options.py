@@ -10,6 +10,9 @@ from typing import Annotated, Any, Literal, TypedDict, get_type_hints
 
 Folder = str | os.PathLike[str]
 Names = str | Sequence[str]
+OptionSyntax = Literal[
+    "text", "names", "whole", "wholes", "number", "switch", "either", "path", "set"
+]
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Option:
     about: str
     flag: str | None = None
     """With its placeholder, as `--seed N`. None for an option that only Python has."""
-    reads: Literal["text", "names", "whole", "wholes", "number", "switch", "path", "set"] = "text"
+    reads: OptionSyntax = "text"
     """What the command makes of the words that it is given."""
     part: Literal["grid", "data", "method", "run"] = "run"
     """What it describes: an axis of the cases, an argument of `load` or `Method`, or the rest."""
@@ -59,9 +62,9 @@ class RunOptions(TypedDict, total=False):
     data: Annotated[
         object,
         Option(
-            "mnist, fashion-mnist, kmnist, emnist, cifar-10, synthetic:ROWSxFEATURESxCLASSES; a "
-            "CSV, TSV, Parquet, npz or LIBSVM file; or a folder of IDX files or of images by "
-            "class. [default: mnist]",
+            "mnist, fashion-mnist, kmnist, emnist, cifar-10, synthetic:ROWSxFEATURESxCLASSES, "
+            "openml:NAME_OR_ID; a CSV, TSV, xlsx, Parquet, ARFF, npz or LIBSVM file; or a folder "
+            "of IDX files or of images by class. [default: mnist]",
             "--data NAME|PATH",
             in_suite=(str,),
         ),
@@ -88,6 +91,26 @@ class RunOptions(TypedDict, total=False):
         Names | None,
         Option("Columns that are not features.", "--drop COLUMN,..", "names", "data", (list, str)),
     ]
+    keep: Annotated[
+        Names | None,
+        Option(
+            "Features that look like identifiers, free text or a copy of the label.",
+            "--keep COLUMN,..",
+            "names",
+            "data",
+            (list, str),
+        ),
+    ]
+    categorical: Annotated[
+        Names | None,
+        Option(
+            "Columns of categories that look like numbers or dates.",
+            "--categorical COLUMN,..",
+            "names",
+            "data",
+            (list, str),
+        ),
+    ]
     group: Annotated[
         str | None,
         Option(
@@ -95,6 +118,56 @@ class RunOptions(TypedDict, total=False):
             "--group COLUMN",
             part="data",
             in_suite=(str,),
+        ),
+    ]
+    delimiter: Annotated[
+        str | None,
+        Option(
+            "Of a text file: a character, tab or space. [default: found out]",
+            "--delimiter CHARACTER",
+            "text",
+            "data",
+            (str,),
+        ),
+    ]
+    decimal: Annotated[
+        str | None,
+        Option("The decimal mark. [default: found out]", "--decimal .|,", "text", "data", (str,)),
+    ]
+    encoding: Annotated[
+        str | None,
+        Option(
+            "Of a text file. [default: UTF-8, UTF-16 or Windows-1252]",
+            "--encoding NAME",
+            "text",
+            "data",
+            (str,),
+        ),
+    ]
+    header: Annotated[
+        bool | None,
+        Option(
+            "Whether the table has a row of column names. [default: found out]",
+            "--header/--no-header",
+            "either",
+            "data",
+            (bool,),
+        ),
+    ]
+    date_order: Annotated[
+        str | None,
+        Option(
+            "Of dates such as 01/02/2024. [default: found out]",
+            "--date-order dmy|mdy",
+            "text",
+            "data",
+            (str,),
+        ),
+    ]
+    sheet: Annotated[
+        str | None,
+        Option(
+            "Of a workbook. [default: the one with a table]", "--sheet NAME", "text", "data", (str,)
         ),
     ]
     image_shape: Annotated[

@@ -30,9 +30,9 @@ def read_sheet(path: Path, choices: TableChoices) -> Table:
         limits.check_file(path)
         _check_size(path)
         try:
-            with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+            with CalamineWorkbook.from_path(path) as book:
                 name, rivals = _chosen(book, path, choices.sheet)
-                rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                rows = _sheet(book, name).to_python(skip_empty_area=False)
         except CalamineError as error:
             raise InputError(f"Cannot read {path}: {error}") from error
     origin = f"{path}, sheet {name!r}" if rivals else str(path)
@@ -65,6 +65,10 @@ def _check_size(path: Path) -> None:
                     limits.check_bytes(_BYTES_PER_CELL * width * int(last[2]), what)
 
 
+def _sheet(book: Any, name: str) -> Any:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _chosen(book: Any, path: Path, wanted: str | None) -> tuple[str, bool]:
     """The sheet with the table, and whether there are others."""
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -75,7 +79,7 @@ def _chosen(book: Any, path: Path, wanted: str | None) -> tuple[str, bool]:
         raise InputError(f"{path}: {unknown('sheet', wanted, names)}")
     if len(names) == 1:
         return names[0], False
-    sheets = sorted(map(book.get_sheet_by_name, names), key=lambda s: -s.height * s.width)
+    sheets = sorted((_sheet(book, name) for name in names), key=lambda s: -s.height * s.width)
     least = max(_MIN_RIVAL_ROWS, sheets[0].height / 10)
     tables = [sheet.name for sheet in sheets if sheet.width > 1 and sheet.height >= least]
     if len(tables) > 1:
