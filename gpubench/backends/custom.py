@@ -11,6 +11,7 @@ import numpy as np
 from gpubench import devices
 from gpubench.backends import custom_identity
 from gpubench.backends.base import Backend, FitDetails, ModelSpec
+from gpubench.backends.custom_input import takes_frame
 from gpubench.backends.custom_kinds import (
     Configurable,
     factory_parameters,
@@ -46,7 +47,7 @@ class CustomBackend(Backend):
         """The model's own settings as a case records them. Only changes to them are applied."""
 
     def for_data(
-        self, shape: DataShape, classes: Sequence[Any], changes: Mapping[str, Any]
+        self, shape: DataShape, classes: Sequence[Any], changes: Mapping[str, Any], is_encoded: bool
     ) -> Self:
         """Build the model once, to refuse a bad one now and to see what it is and where it runs."""
         if any(name.rpartition("__")[2] == "device" for name in changes):
@@ -58,7 +59,7 @@ class CustomBackend(Backend):
         bound.packages = custom_identity.packages(built)
         bound.compiles = "native" in bound.name
         bound.devices = {FAMILY: custom_identity.usable_devices(target, built)}
-        bound.form = Form.FRAME if custom_identity.takes_frame(target, built) else None
+        bound.form = Form.FRAME if takes_frame(target, built, is_encoded) else None
         bound.recorded = _recorded(self.source, target, built)
         bound.configured(built, left, spec)
         return bound

@@ -76,6 +76,12 @@ class Dataset:
         preparation = self.preparation
         return preparation if preparation and preparation.describes(self.x_train) else None
 
+    @property
+    def is_encoded(self) -> bool:
+        """Whether categories, dates or gaps have given it other columns than the table has."""
+        preparation = self._valid_preparation
+        return preparation is not None and not preparation.keeps_columns
+
     def categorical(self, form: Form) -> tuple[int, ...]:
         """The columns that hold codes of categories in this form."""
         preparation = self._valid_preparation

@@ -125,6 +125,10 @@ class Preparation:
         return x.shape[1] == len(self.feature_names) and bool(np.isin(flags, (0, 1)).all())
 
     @property
+    def keeps_columns(self) -> bool:
+        return not self.categories and len(self.feature_names) == self.cell_columns
+
+    @property
     def categorical(self) -> tuple[int, ...]:
         """The columns of `with_codes` that hold categories."""
         return tuple(range(len(self.numbers), len(self.numbers) + len(self.categories)))

@@ -80,7 +80,7 @@ def read_parts(
 
 def read_new_rows(rows: Any, schema: Schema | None, width: int) -> Matrix:
     """The cells of rows that come after the training, in the columns of the training rows."""
-    origin = "the new rows"
+    origin = "the new data"
     if schema is not None:
         from gpubench.data.readers.frames import from_rows
         from gpubench.data.tables.features import cells_of_new_rows

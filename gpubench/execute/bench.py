@@ -173,7 +173,8 @@ class Bench:
 
     def _make(self, params: Mapping[str, Any], repeat: int) -> Estimator:
         case = self._case
-        spec = ModelSpec(case.family, params, case.device, case.seed + repeat, case.threads)
+        seed, categorical = case.seed + repeat, self._job.categorical
+        spec = ModelSpec(case.family, params, case.device, seed, case.threads, categorical)
         return self._backend.make(spec)
 
     def _predict(self, x: Array) -> Array:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from gpubench.data.dataset import Dataset
 from gpubench.results.schema import Trial
 
 # Models get their rows as floats, so a list of whole numbers is a shape. scikit-learn words the
@@ -15,13 +16,20 @@ _LIST_OF_FLOATS = re.compile(
     """,
     re.VERBOSE,
 )
+_QUOTATION = re.compile(r"""(?<!\w)(['"])(.*?)\1(?!\w)""")
+_LEFT_OUT = "[values left out]"
 
 
-def without_row_values(trial: Trial) -> Trial:
+def without_row_values(trial: Trial, data: Dataset | None = None) -> Trial:
+    """A model that was given the raw columns of `data` may quote their text too."""
+    tables = [side.rows for side in data.raw] if data and data.raw else []
+
+    def unless_a_cell(quotation: re.Match[str]) -> str:
+        return _LEFT_OUT if any(rows.holds(quotation[2]) for rows in tables) else quotation[0]
+
+    def redacted(message: str | None) -> str | None:
+        return message and _QUOTATION.sub(unless_a_cell, _LIST_OF_FLOATS.sub(_LEFT_OUT, message))
+
     return replace(
-        trial, reason=_redacted(trial.reason), why_no_scores=_redacted(trial.why_no_scores)
+        trial, reason=redacted(trial.reason), why_no_scores=redacted(trial.why_no_scores)
     )
-
-
-def _redacted(message: str | None) -> str | None:
-    return message and _LIST_OF_FLOATS.sub("[values left out]", message)

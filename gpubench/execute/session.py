@@ -96,7 +96,7 @@ def carry_out(
         )
         with closing(trials):
             for trial in trials:
-                writer.add(trial if showable else without_row_values(trial, planned.data.raw))
+                writer.add(trial if showable else without_row_values(trial, planned.data))
                 display.finished(trial)
 
 

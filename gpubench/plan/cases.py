@@ -25,7 +25,10 @@ def check(variants: Sequence[Variant]) -> None:
 
 def for_data(variants: Sequence[Variant], data: Dataset) -> list[Variant]:
     shape, classes = _shape(data), np.unique(data.y_train).tolist()
-    return [replace(v, model=models.for_data(v.model, v.changes, shape, classes)) for v in variants]
+    return [
+        replace(v, model=models.for_data(v.model, v.changes, shape, classes, data.is_encoded))
+        for v in variants
+    ]
 
 
 def jobs(variants: Sequence[Variant], cores: int, data: Dataset) -> list[Job]:

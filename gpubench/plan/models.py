@@ -59,14 +59,18 @@ def _reserved_names(models: Sequence[Any]) -> set[str]:
 
 
 def for_data(
-    model: ChosenModel, changes: Mapping[str, Any], shape: DataShape, classes: Sequence[Any]
+    model: ChosenModel,
+    changes: Mapping[str, Any],
+    shape: DataShape,
+    classes: Sequence[Any],
+    is_encoded: bool,
 ) -> ChosenModel:
     """`model` with what only the data can settle. A user's factory is first called here."""
     recipe, backend = model.recipe, model.backend
     params = recipe.family.with_images(recipe.params, shape.image_shape)
     if isinstance(backend, CustomBackend):
         with _users_code(recipe.name):
-            backend = backend.for_data(shape, classes, changes)
+            backend = backend.for_data(shape, classes, changes, is_encoded)
         params = {**backend.recorded, **params}
     return ChosenModel(replace(recipe, params=params), backend)
 

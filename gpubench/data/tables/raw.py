@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pyarrow.compute as pc
 
 from gpubench.data.schema import Kind
 from gpubench.data.tables.column import Column
@@ -37,9 +38,11 @@ class RawRows:
         return pd.DataFrame(series)
 
     def holds(self, text: str) -> bool:
-        """Whether any cell of text is this one."""
+        """Whether any cell of text holds this."""
         texts = (column.texts for column in self.columns.values() if column.is_text)
-        return any(cells.index(text).as_py() >= 0 for cells in texts)
+        return bool(text) and any(
+            pc.any(pc.match_substring(cells, text)).as_py() for cells in texts
+        )
 
 
 def typed(column: Column, kind: Kind, cells: Array) -> Column:
