@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     import numpy as np
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+ImageShape: TypeAlias = tuple[int, int, int]
+"""(height, width, channels)."""
 
 
 @runtime_checkable

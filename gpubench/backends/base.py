@@ -8,7 +8,7 @@ from typing import Any
 
 from gpubench import devices
 from gpubench.backends.compilers import Compilation, watching_numba_and_triton
-from gpubench.data.dataset import Form
+from gpubench.data.dataset import InputForm
 from gpubench.families.adapter import Adapter, FitDetails, ModelSpec
 from gpubench.protocol import Estimator
 
@@ -30,7 +30,7 @@ class Backend:
     """Whether a first use on the CPU may take minutes, which a time-out must allow for."""
     is_gpu_peer = False
     """Whether a run that names no back ends includes it on a GPU."""
-    form: Form | None = None
+    form: InputForm | None = None
     """For a user's model, which has no family to say how it wants its rows."""
 
     @cached_property

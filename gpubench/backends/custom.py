@@ -24,7 +24,7 @@ from gpubench.backends.custom_sources import InFile, ModelSource
 from gpubench.engines.neural.settings import Training
 from gpubench.errors import InputError, unknown
 from gpubench.families import registry as families
-from gpubench.families.base import DataShape, Form
+from gpubench.families.base import DataShape, InputForm
 from gpubench.families.own import OWN_MODELS
 from gpubench.protocol import Estimator
 from gpubench.results.store import as_json
@@ -59,7 +59,7 @@ class CustomBackend(Backend):
         bound.packages = custom_identity.packages(built)
         bound.compiles = "native" in bound.name
         bound.devices = {FAMILY: custom_identity.usable_devices(target, built)}
-        bound.form = Form.FRAME if takes_frame(target, built, is_encoded) else None
+        bound.form = InputForm.FRAME if takes_frame(target, built, is_encoded) else None
         bound.recorded = _recorded(self.source, target, built)
         bound.configured(built, left, spec)
         return bound

@@ -51,5 +51,5 @@ def unfitted_copy(model: Any) -> Any:
 
     unfitted = clone(model)
     if "takes_frame" in getattr(model, "__dict__", ()):  # A clone keeps only parameters.
-        unfitted.takes_frame = model.takes_frame
+        unfitted.takes_frame = vars(model)["takes_frame"]
     return unfitted

@@ -7,12 +7,12 @@ from gpubench.engines.neural.augmentation import Warps
 from gpubench.engines.neural.gpu.tensors import warp
 from gpubench.engines.neural.model import (
     Architecture,
-    ImageShape,
     Network,
     initial_network,
     resolve_image_shape,
 )
 from gpubench.engines.neural.settings import Layers
+from gpubench.protocol import ImageShape
 
 _ACTIVATIONS = {"identity": nn.Identity, "relu": nn.ReLU, "logistic": nn.Sigmoid, "tanh": nn.Tanh}
 

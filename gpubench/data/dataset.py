@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gpubench.data.tables.raw import RawRows
 
 
-class Form(Enum):
+class InputForm(Enum):
     """How a model wants its rows."""
 
     NUMBERS = auto()
@@ -82,14 +82,14 @@ class Dataset:
         preparation = self._valid_preparation
         return preparation is not None and not preparation.keeps_columns
 
-    def categorical(self, form: Form) -> tuple[int, ...]:
+    def categorical(self, form: InputForm) -> tuple[int, ...]:
         """The columns that hold codes of categories in this form."""
         preparation = self._valid_preparation
-        return preparation.categorical if preparation and form is Form.CODES else ()
+        return preparation.categorical if preparation and form is InputForm.CODES else ()
 
-    def in_form(self, form: Form, training_rows: Array | slice) -> tuple[Any, Any]:
+    def in_form(self, form: InputForm, training_rows: Array | slice) -> tuple[Any, Any]:
         """Those training rows, and the test rows. Data that is no table has only one form."""
-        if form is Form.FRAME and self.raw:
+        if form is InputForm.FRAME and self.raw:
             train, test = self.raw
             if train.prepared is not self.x_train or test.prepared is not self.x_test:
                 raise InputError(
@@ -98,7 +98,7 @@ class Dataset:
                 )
             return train.rows.take(training_rows).frame(), test.rows.frame()
         x_train, preparation = self.x_train[training_rows], self._valid_preparation
-        if form is Form.CODES and preparation:
+        if form is InputForm.CODES and preparation:
             return preparation.with_codes(x_train), preparation.with_codes(self.x_test)
         return x_train, self.x_test
 

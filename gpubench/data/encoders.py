@@ -1,6 +1,6 @@
 """What is learned about the gaps, dates and categories of the training rows, and how it is used."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -40,7 +40,7 @@ def _weekday(seconds: Array) -> Array:
     return np.asarray(days - 7 * np.floor(days / 7))
 
 
-DATE_PARTS = {
+DATE_PARTS: dict[str, Callable[[Array], Array]] = {
     "month": _month,
     "weekday": _weekday,
     "hour": lambda seconds: (seconds - np.floor(seconds / _DAY) * _DAY) / 3600,
@@ -86,12 +86,12 @@ class OneHot:
         codes = np.ascontiguousarray(codes)
         known = codes[~np.isnan(codes)].astype(np.intp)
         counts = np.bincount(known, minlength=len(levels))
-        present = np.flatnonzero(counts)
+        present = np.flatnonzero(counts).tolist()
         kept = [levels[at] for at in present]
         if pools := len(present) > MAX_LEVELS:
             least = np.partition(counts, -LEVELS_OF_MANY)[-LEVELS_OF_MANY]
             # Ties go by name, so that the order of the rows does not matter.
-            common = sorted((-counts[at], levels[at]) for at in np.flatnonzero(counts >= least))
+            common = sorted((-counts[at], levels[at]) for at in present if counts[at] >= least)
             kept = [level for _, level in common[:LEVELS_OF_MANY]]
         return cls(sorted(kept), pools, len(known) < len(codes), len(present))
 

@@ -10,19 +10,13 @@ from gpubench.data import notes, scaling
 from gpubench.data.choices import DELIMITER_NAMES, TableChoices
 from gpubench.data.dataset import Dataset, RawSide
 from gpubench.data.labels import check_classes, label_notes
-from gpubench.data.part import (
-    ImageShape,
-    Part,
-    is_whole,
-    parse_image_shape,
-    spelt_shape,
-    square_shape,
-)
+from gpubench.data.part import Part, is_whole, parse_image_shape, spelt_shape, square_shape
 from gpubench.data.preparation import Preparation
 from gpubench.data.schema import Kind
 from gpubench.data.sources import public_name, read_parts, source_name
 from gpubench.data.split import choose_split, count_repeated
 from gpubench.errors import InputError, unknown
+from gpubench.protocol import ImageShape
 
 Columns = str | int | Sequence[str | int]
 

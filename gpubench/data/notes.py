@@ -4,11 +4,12 @@ import numpy as np
 
 from gpubench.data import scaling
 from gpubench.data.encoders import OneHot
-from gpubench.data.part import ImageShape, Part, spelt_shape
+from gpubench.data.part import Part, spelt_shape
 from gpubench.data.preparation import Preparation
 from gpubench.data.schema import Kind
 from gpubench.data.split import Split
 from gpubench.data.wording import quoted, some
+from gpubench.protocol import ImageShape
 
 _MOST_NAMED = 20
 _TITLES = {

@@ -15,12 +15,11 @@ from gpubench import devices
 from gpubench.data.labels import Coded
 from gpubench.data.schema import Schema
 from gpubench.errors import InputError
-from gpubench.protocol import Array
+from gpubench.protocol import Array, ImageShape
 
 if TYPE_CHECKING:
     from gpubench.data.tables.raw import RawRows
 
-ImageShape: TypeAlias = tuple[int, int, int]
 Matrix: TypeAlias = Any
 """A NumPy array, or a SciPy matrix in CSR form, of any numeric type."""
 

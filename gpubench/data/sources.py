@@ -12,18 +12,19 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 
 from gpubench.data.choices import TableChoices
-from gpubench.data.part import ImageShape, Matrix, Part, noted
+from gpubench.data.part import Matrix, Part, noted
 from gpubench.data.readers import idx, libsvm, named
 from gpubench.data.readers.arrays import feature_matrix, from_arrays, named_pairs, read_npz
 from gpubench.data.readers.files import format_suffix, read_bytes, reading
 from gpubench.data.readers.libsvm import LibsvmRows
 from gpubench.data.schema import Kind, Schema
 from gpubench.errors import InputError
+from gpubench.protocol import ImageShape
 
 if TYPE_CHECKING:
-    from gpubench.data.tables.table import Table
+    from gpubench.data.tables.table import SourceTable
 
-    Side: TypeAlias = Part | Table | LibsvmRows
+    Side: TypeAlias = Part | SourceTable | LibsvmRows
 
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _LIBSVM_SUFFIXES = (".libsvm", ".svm", ".svmlight")

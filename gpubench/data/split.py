@@ -143,7 +143,7 @@ def _check_groups_apart(train: Part, test: Part) -> None:
     names = [groups.names for groups in (train.groups, test.groups)]
     if names[0].dtype.kind != names[1].dtype.kind and "U" in {n.dtype.kind for n in names}:
         names = [np.array([str(name).removesuffix(".0") for name in side]) for side in names]
-    if shared := [str(name).removesuffix(".0") for name in np.intersect1d(*names)]:
+    if shared := [str(name).removesuffix(".0") for name in np.intersect1d(names[0], names[1])]:
         raise InputError(
             f"Groups {listed(shared)} have both training and test rows. Remove them from one "
             "side, or put all rows in one table and leave out --test-data."

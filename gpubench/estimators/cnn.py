@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from gpubench.engines.neural.model import ImageShape, resolve_image_shape
+from gpubench.engines.neural.model import resolve_image_shape
 from gpubench.engines.neural.settings import sizes
 from gpubench.errors import InputError
 from gpubench.estimators.base import Rows
 from gpubench.estimators.network import NetworkClassifier
+from gpubench.protocol import ImageShape
 
 
 class CNNClassifier(NetworkClassifier):

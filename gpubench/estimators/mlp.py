@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gpubench.engines.neural.model import ImageShape
 from gpubench.estimators.network import NetworkClassifier
+from gpubench.protocol import ImageShape
 
 
 class MLPClassifier(NetworkClassifier):

@@ -13,11 +13,11 @@ from gpubench import devices
 from gpubench.engines.neural.cpu import engine as cpu
 from gpubench.engines.neural.cpu import inference
 from gpubench.engines.neural.epochs import diverged
-from gpubench.engines.neural.model import Architecture, ImageShape, Network, initial_network
+from gpubench.engines.neural.model import Architecture, Network, initial_network
 from gpubench.engines.neural.settings import read_settings
 from gpubench.errors import InputError
 from gpubench.estimators.base import Classifier, Rows, in_batches, shared_constraints
-from gpubench.protocol import Array, current_observer
+from gpubench.protocol import Array, ImageShape, current_observer
 
 
 class NetworkClassifier(Classifier, ABC):

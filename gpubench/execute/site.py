@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from gpubench import devices
 from gpubench.data.checks import check_data
-from gpubench.data.dataset import Dataset, Form
+from gpubench.data.dataset import Dataset, InputForm
 from gpubench.data.loading import load
 from gpubench.errors import UnavailableError
 from gpubench.execute import environment
@@ -83,7 +83,7 @@ def prepare(spec: RunSpec, site: Site) -> Planned:
     if spec.warn_untuned and any(variant.model.backend is None for variant in spec.variants):
         data = replace(data, notes=(*data.notes, UNTUNED))
     variants = cases.for_data(spec.variants, data)
-    if all(not v.model.backend or v.model.backend.form is not Form.FRAME for v in variants):
+    if all(not v.model.backend or v.model.backend.form is not InputForm.FRAME for v in variants):
         data = replace(data, raw=None)  # Or it would be held, and sent to a cluster, for nothing.
     jobs, notice, machine = site.call(partial(_plan, variants, site.cores), data)
     cases.require_work(jobs)

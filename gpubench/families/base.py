@@ -7,11 +7,20 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, ClassVar
 
-from gpubench.data.dataset import Form
+from gpubench.data.dataset import InputForm
 from gpubench.errors import InputError, unknown
 from gpubench.families.adapter import Adapter
 
-__all__ = ["Adapter", "DataShape", "Family", "Form", "Params", "ParityRule", "Recipe", "Rehearsal"]
+__all__ = [
+    "Adapter",
+    "DataShape",
+    "Family",
+    "InputForm",
+    "Params",
+    "ParityRule",
+    "Recipe",
+    "Rehearsal",
+]
 
 Params = Mapping[str, Any]
 
@@ -67,7 +76,7 @@ class Family:
     quick_changes: ClassVar[Params] = {}
     """For `doctor --check`, where the first recipe would take long even on few rows."""
     needs_images = False
-    form = Form.NUMBERS
+    form = InputForm.NUMBERS
     """How all its back ends are given the rows of a table."""
     adapters: ClassVar[Mapping[str, Adapter]] = {}
     """By back end: how one that has never heard of this family builds it."""

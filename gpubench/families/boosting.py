@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from gpubench.families.base import Family, Form, Params, ParityRule, Rehearsal
+from gpubench.families.base import Family, InputForm, Params, ParityRule, Rehearsal
 
 _REHEARSED_ROUNDS = 2
 _NOT_SETTINGS = {"categorical_features", "loss", "verbose", "warm_start"}
@@ -29,7 +29,7 @@ class BoostedTrees(Family):
     }
     # Each library places its own bins, so the trees are alike but not the same.
     parity = ParityRule.AVERAGED
-    form = Form.CODES
+    form = InputForm.CODES
     quick_changes = {"max_iter": 10, "max_leaf_nodes": 8}
 
     def template(self) -> Any:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from gpubench.backends.base import Backend
-from gpubench.data.dataset import Form
+from gpubench.data.dataset import InputForm
 from gpubench.data.subsets import subset_indices
 from gpubench.errors import InputError
 from gpubench.protocol import Array
@@ -53,7 +53,7 @@ class Job:
     """The size of the subset that it trains on; None for all the training rows."""
     skip: str | None = None
     """Why it cannot run."""
-    form: Form = Form.NUMBERS
+    form: InputForm = InputForm.NUMBERS
     categorical: tuple[int, ...] = ()
     """The columns that hold codes of categories, in that form."""
 

@@ -12,7 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from gpubench.data.dataset import Form
+from gpubench.data.dataset import InputForm
 from gpubench.data.loading import load
 from gpubench.data.subsets import subset, subset_indices
 from gpubench.errors import InputError
@@ -100,6 +100,21 @@ SAVED = {
     "semicolons": (TABLE, {"sep": ";", "decimal": ","}),
     "tabs in UTF-16": (TABLE, {"sep": "\t", "encoding": "utf-16"}),
     "spaces": (TABLE, {"sep": " ", "na_rep": "NA"}),
+    "single spaces and empty cells": (TABLE[["label", *TABLE.columns[:-1]]], {"sep": " "}),
+    "commas in every row, between tabs": (
+        spelt("remark", "a, b, c, d, e, f, g, h, {}".format),
+        {"sep": "\t"},
+    ),
+    "commas in every row, between semicolons": (
+        spelt("remark", "a, b, c, d, e, f, g, h, {}".format),
+        {"sep": ";"},
+    ),
+    "semicolons in every row": (spelt("remark", "a;b;c;d;e;f;g;h;{}".format), {}),
+    "long text": (spelt("remark", lambda text: text * (9000 if " 3 " in text else 40)), {}),
+    "quotes after a backslash": (
+        spelt("remark", '"{}", twice'.format),
+        {"escapechar": "\\", "doublequote": False, "quoting": 1},
+    ),
     "Windows-1252": (TABLE, {"encoding": "cp1252"}),
     "all quoted": (TABLE, {"quoting": 1}),
     "one word in every row": (TABLE.assign(source="survey"), {}),
@@ -146,6 +161,13 @@ def test_a_table_of_words_alone_is_not_split_at_its_spaces(tmp_path, header):
     data = load(tmp_path / "survey.csv", label=1)
     assert_array_equal(data.x_train, load(table, label=1).x_train)
     assert data.x_train.shape[1] == 12
+
+
+def test_aligned_columns_keep_the_single_spaces_in_their_cells(tmp_path):
+    cells = [TABLE.columns, *TABLE.astype({"joined": str}).to_numpy()]
+    rows = ("  ".join(f"{cell!s:>12}" for cell in row) for row in cells)
+    (tmp_path / "table.txt").write_text("\n".join(rows), "utf-8")
+    assert_like_clean(load(tmp_path / "table.txt"))
 
 
 def test_a_row_of_totals_is_left_out(tmp_path):
@@ -306,8 +328,8 @@ def test_gaps_in_an_array_are_imputed():
 
 def test_the_coded_form_has_the_gaps_and_one_column_for_a_category():
     data = load(TRAIN, test_data=TEST.assign(children="Twelve"), scale="none")
-    train, test = data.in_form(Form.CODES, slice(50))
-    assert data.categorical(Form.CODES) == (6, 7)
+    train, test = data.in_form(InputForm.CODES, slice(50))
+    assert data.categorical(InputForm.CODES) == (6, 7)
     assert_array_equal(train[:, 0], TRAIN["age"][:50])
     city = TRAIN["city"].map({"Köln, Nord": 0, "New York": 1, "Zürich": 2})
     assert_array_equal(train[:, 6], city[:50])
@@ -318,7 +340,7 @@ def test_the_raw_form_has_the_same_rows_as_the_prepared_one(tmp_path):
     spelt("balance", german).to_csv(tmp_path / "table.csv", sep=";", date_format="%d.%m.%Y")
     data = subset(load(tmp_path / "table.csv"), 60, 20)
     rows = subset_indices(data.y_train, 30)
-    train, test = data.in_form(Form.FRAME, rows)
+    train, test = data.in_form(InputForm.FRAME, rows)
     assert_array_equal(data.transform(train), data.x_train[rows])
     assert_array_equal(data.transform(test), data.x_test)
     original = TABLE.set_index("remark").loc[train["remark"]].reset_index()[train.columns]
@@ -328,7 +350,7 @@ def test_the_raw_form_has_the_same_rows_as_the_prepared_one(tmp_path):
 
 def test_arrays_that_were_replaced_by_hand_are_not_mixed_with_stale_forms():
     changed = replace(CLEAN, x_train=CLEAN.x_train + 0.5, x_test=CLEAN.x_test + 0.5)
-    assert_array_equal(changed.in_form(Form.CODES, slice(None))[0], changed.x_train)
-    assert changed.categorical(Form.CODES) == ()
+    assert_array_equal(changed.in_form(InputForm.CODES, slice(None))[0], changed.x_train)
+    assert changed.categorical(InputForm.CODES) == ()
     with pytest.raises(InputError, match="were replaced"):
-        changed.in_form(Form.FRAME, slice(None))
+        changed.in_form(InputForm.FRAME, slice(None))

@@ -92,6 +92,7 @@ FORMS = {
     "exponents": csv(CLEAN, float_format="%.6E"),
     "all quoted": csv(CLEAN, quoting=1),
     "space after commas": TEXT.replace(",", ", "),
+    "tab after commas": TEXT.replace(",", ",\t"),
     "BOM": "\ufeff" + csv(label_first(CLEAN)),
     "BOM, no header": "\ufeff" + csv(CLEAN, header=False),
     "CRLF": TEXT.replace("\n", "\r\n"),
@@ -247,6 +248,7 @@ REFUSED = {
     "word among numeric labels": (with_cell(5, "label", "#REF!"), r"line 7.*occurs once"),
     "label in another case": (with_cell(5, "label", "Dog", WORDS), r"line 7.*'Dog' occurs once"),
     "totals row": (csv(WORDS) + "1,2,3,Total\n", r"line 42 is a row of 'Total'"),
+    "a class of one row, last, without features": (TEXT + ",,,cat\n", r"line 42.*occurs once"),
     "short row": (lines(HEADER, *LINES, "1,2"), r"line 42: 2 cell"),
     "long row": (lines(HEADER, LINES[0] + ",9", *LINES), r"line 2: 5 cell"),
     "unclosed quote": (csv(WORDS) + '1,2,3,"cat\n4,5,6,dog\n', r"line 42.*quotation mark"),
@@ -265,6 +267,7 @@ REFUSED = {
     "header alone": (lines(HEADER), r"no rows"),
     "empty": ("", r"is empty"),
     "not text": (bytes(range(256)), r"not text.*--encoding"),
+    "a comma too many in each row": (lines("height,mass,label", *LINES[:5] * 8), r"3 names but"),
     "one column": (csv(CLEAN[["label"]]), r"needs a column of labels and at least one"),
 }
 
@@ -359,6 +362,16 @@ def test_a_class_of_travel_or_a_flag_is_not_taken_for_the_label():
         frame = pd.DataFrame({"sex": columns["survived"], "age": columns["age"], "plant": plant})
         with pytest.raises(InputError, match=r"could be column 'sex', 'plant'.*--label"):
             load(frame)
+
+
+def test_the_only_words_are_the_label_unless_they_may_be_a_category():
+    rng = np.random.default_rng(0)
+    grades = pd.DataFrame(rng.integers(0, 9, (400, 5))).add_prefix("f")
+    letters = grades.assign(letter=rng.choice(list("abcdefghijklmnop"), 400))
+    for frame in (letters, label_first(letters, "letter")):
+        assert "label column 'letter'" in load(frame).notes[0]
+    with pytest.raises(InputError, match="could be column 'sex', 'f4'"):
+        load(label_first(grades.assign(sex=rng.choice(["f", "m"], 400)), "sex"))
 
 
 def test_a_misspelt_column_gets_the_nearest_name(write):

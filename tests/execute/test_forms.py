@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 import gpubench
 from gpubench.backends.custom_input import takes_frame
 from gpubench.cli import app
-from gpubench.data.dataset import Form
+from gpubench.data.dataset import InputForm
 from gpubench.families import registry
 
 RNG = np.random.default_rng(0)
@@ -58,10 +58,12 @@ def test_boosted_trees_split_on_the_categories_themselves(estimator_benchmark):
     data, params = gpubench.load(TABLE), {"max_iter": 5, "max_leaf_nodes": 2}
     changes = {f"gbt.{name}": value for name, value in params.items()}
     (row,) = estimator_benchmark("gbt", data, params=changes, repeats=1, device="cpu")
-    train, test = data.in_form(Form.CODES, slice(None))
+    train, test = data.in_form(InputForm.CODES, slice(None))
     settings = {**registry.recipe("gbt").params, **params}
     oracle = HistGradientBoostingClassifier(**settings, categorical_features=[1])
-    assert row.test_accuracy == oracle.fit(train, data.y_train).score(test, data.y_test) > 0.7
+    expected = oracle.fit(train, data.y_train).score(test, data.y_test)
+    as_numbers = HistGradientBoostingClassifier(**settings).fit(data.x_train, data.y_train)
+    assert row.test_accuracy.value == expected != as_numbers.score(data.x_test, data.y_test)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,7 @@ def test_the_first_step_decides_the_form(first, when_encoded, when_not):
 
 
 def test_the_command_and_a_suite_take_the_options_for_tables(tmp_path):
-    text = "".join(f"{row % 3}:{row}:1.{row % 7}00:{'äö'[row % 2]}\n" for row in range(40))
+    text = "".join(f"{row % 3}:{row + 5}:1.{row % 7}00:{'äö'[row % 2]}\n" for row in range(40))
     (tmp_path / "table.txt").write_bytes(text.encode("cp850"))
     options = {"delimiter": ":", "decimal": ",", "encoding": "cp850", "label": "last"}
     options |= {"keep": "2", "categorical": "1"}

@@ -1,1 +1,1 @@
-"""A module for each kind of source. Those of tables give a `Table`, and the others a `Part`."""
+"""A module for each kind of source. Each gives a `SourceTable`, or else a `Part`."""

@@ -9,7 +9,7 @@ import pandas as pd
 from gpubench.data import limits
 from gpubench.data.readers.dialect import as_utf8
 from gpubench.data.readers.frames import from_frame
-from gpubench.data.tables.table import LABEL_NAMES, Table
+from gpubench.data.tables.table import LABEL_NAMES, SourceTable
 from gpubench.data.wording import fold
 from gpubench.errors import InputError
 
@@ -18,7 +18,7 @@ _ATTRIBUTE = r"""(?im)^\s*?@attribute\s+("[^"\n]*"|'[^'\n]*'|\S+)[ \t]+"""
 _RETYPED = {"date": "string", "integer": "numeric", "real": "numeric"}
 
 
-def read_arff(content: bytes, origin: str, encoding: str | None) -> Table:
+def read_arff(content: bytes, origin: str, encoding: str | None) -> SourceTable:
     content, notes = as_utf8(content, origin, encoding)
     text = content.decode().replace("\r\n", "\n").replace("\r", "\n")
     for stated, read in _RETYPED.items():

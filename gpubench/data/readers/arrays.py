@@ -10,11 +10,11 @@ import numpy as np
 
 from gpubench.data import limits
 from gpubench.data.labels import clean_labels
-from gpubench.data.part import ImageShape, Matrix, Part, noted
+from gpubench.data.part import Matrix, Part, noted
 from gpubench.data.readers.files import reading
 from gpubench.data.wording import listed, row_locator
 from gpubench.errors import InputError
-from gpubench.protocol import Array
+from gpubench.protocol import Array, ImageShape
 
 _CHANNELS = (1, 3, 4)
 _TRAIN_KEYS = (

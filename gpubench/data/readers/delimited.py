@@ -17,12 +17,12 @@ from pyarrow import csv as arrow_csv
 
 from gpubench.data import limits
 from gpubench.data.choices import TableChoices
-from gpubench.data.readers.dialect import as_utf8, find_delimiter, lines_of, sample_lines
-from gpubench.data.readers.heading import Heading, Line, find_heading, headed_table
+from gpubench.data.readers.dialect import as_delimited, as_utf8, lines_of, sample_lines
+from gpubench.data.readers.heading import Heading, TextLine, find_heading, headed_table
 from gpubench.data.tables.column import from_arrow
 from gpubench.data.tables.footers import MOST_FOOTERS, without_footers
 from gpubench.data.tables.numbers import evident_mark
-from gpubench.data.tables.table import LABEL_NAMES, Table
+from gpubench.data.tables.table import LABEL_NAMES, SourceTable
 from gpubench.data.wording import fold
 from gpubench.errors import InputError
 
@@ -32,16 +32,16 @@ _BYTES = frozenset(map(str, range(256)))
 _MIN_BLOCK_BYTES = 2**21
 _BLOCK_BYTES_PER_COLUMN = 10_000
 _COMMONEST_GAPS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?"]
-"""Arrow reads these among numbers at full speed. `Column` knows the rarer spellings."""
+"""Arrow reads these among numbers at full speed. `SourceColumn` knows the rarer spellings."""
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 _NO_MARK = "\x01"
 """As the decimal mark, it leaves each column with a point or a comma as text, for a closer look."""
 
 
-def read_delimited(content: bytes, origin: str, choices: TableChoices) -> Table:
+def read_delimited(content: bytes, origin: str, choices: TableChoices) -> SourceTable:
     content, notes = as_utf8(content, origin, choices.encoding)
     try:
-        delimiter = choices.delimiter or find_delimiter(content)
+        content, delimiter = as_delimited(content, choices.delimiter)
         heading = find_heading(sample_lines(content, delimiter), origin, choices)
         limits.check_shape(1, heading.width - 1, origin)
         lines = partial(_data_lines, content, delimiter, heading)
@@ -80,9 +80,7 @@ def _has_quotes(content: bytes, start: int) -> bool:
 
 
 def _needs_tidying(content: bytes, start: int, delimiter: str) -> bool:
-    """Arrow knows neither runs of blanks nor a space before a quoted cell."""
-    if delimiter == " ":
-        return b"  " in content or b"\t" in content
+    """Arrow takes a quotation mark after a space for text."""
     return _has_quotes(content, start) and f'{delimiter} "'.encode() in content
 
 
@@ -145,10 +143,10 @@ def _possible_labels(
             yield at
 
 
-def _tidied(lines: Iterator[Line], width: int, delimiter: str, origin: str) -> bytes:
+def _tidied(lines: Iterator[TextLine], width: int, delimiter: str, origin: str) -> bytes:
     """The lines as plain CSV, each with `width` cells."""
     text = io.StringIO()
-    writer, remarks = csv.writer(text), list[Line]()
+    writer, remarks = csv.writer(text), list[TextLine]()
     for line in lines:
         cells = list(line.cells)
         if len(cells) == 1 < width and len(remarks) < MOST_FOOTERS:
@@ -164,7 +162,7 @@ def _tidied(lines: Iterator[Line], width: int, delimiter: str, origin: str) -> b
     return text.getvalue().encode()
 
 
-def _ragged(line: Line, width: int, origin: str) -> InputError:
+def _ragged(line: TextLine, width: int, origin: str) -> InputError:
     return InputError(
         f"{origin}, line {line.number}: {len(line.cells)} cell(s) where the other rows have "
         f"{width}. Complete or remove the line, and quote cells that hold the separator. If the "
@@ -193,12 +191,12 @@ def _breaks_lines(texts: Any) -> bool:
 
 def _data_lines(
     content: bytes, delimiter: str, heading: Heading, strict: bool = False
-) -> Iterator[Line]:
+) -> Iterator[TextLine]:
     lines = lines_of(content, delimiter, strict)
     return (line for line in lines if line.number >= heading.body[0].number)
 
 
-def _locate(lines: partial[Iterator[Line]], origin: str, row: int) -> str:
+def _locate(lines: partial[Iterator[TextLine]], origin: str, row: int) -> str:
     try:
         return f"{origin}, line {next(islice(lines(), row, None)).number}"
     except (csv.Error, StopIteration):

@@ -10,13 +10,13 @@ import pyarrow as pa
 from gpubench.data import limits
 from gpubench.data.readers.arrays import check_lengths, label_vector
 from gpubench.data.readers.files import reading
-from gpubench.data.tables.column import Column, from_arrow
-from gpubench.data.tables.table import Table
+from gpubench.data.tables.column import SourceColumn, from_arrow
+from gpubench.data.tables.table import SourceTable
 from gpubench.data.wording import row_locator
 from gpubench.errors import InputError
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path) -> SourceTable:
     from pyarrow import parquet
 
     with reading(path):
@@ -26,7 +26,7 @@ def read_parquet(path: Path) -> Table:
             return _from_arrow_table(file.read(), str(path))
 
 
-def from_frame(frame: Any, origin: str) -> Table:
+def from_frame(frame: Any, origin: str) -> SourceTable:
     """From pandas, or any frame that offers its columns to Arrow, such as Polars'."""
     import pandas as pd
 
@@ -57,7 +57,7 @@ def _storable_types(frame: Any) -> dict[str, Any]:
     return types
 
 
-def from_rows(rows: Any, origin: str) -> Table:
+def from_rows(rows: Any, origin: str) -> SourceTable:
     """From a frame, or from what pandas makes one of: records, an array, or a single row."""
     import pandas as pd
 
@@ -75,7 +75,7 @@ def from_rows(rows: Any, origin: str) -> Table:
     return replace(from_frame(rows, origin), has_header=not is_numbered)
 
 
-def with_labels(table: Table, labels: Any) -> Table:
+def with_labels(table: SourceTable, labels: Any) -> SourceTable:
     """The table with `labels` as one more column."""
     import pandas as pd
 
@@ -97,7 +97,7 @@ def with_labels(table: Table, labels: Any) -> Table:
     )
 
 
-def _from_arrow_table(arrow: Any, origin: str) -> Table:
+def _from_arrow_table(arrow: Any, origin: str) -> SourceTable:
     if not arrow.num_rows or not arrow.num_columns:
         raise InputError(f"{origin} has no rows.")
     names = [name.strip() for name in arrow.column_names]
@@ -113,10 +113,12 @@ def _from_arrow_table(arrow: Any, origin: str) -> Table:
         try:
             column = from_arrow(cells)
         except pa.ArrowException:
-            column = Column(np.full(len(cells), np.nan))
+            column = SourceColumn(np.full(len(cells), np.nan))
             notes.append(f"Lists, structs and binary data are read as gaps: {name!r}.")
         is_categorical = name in declared or pa.types.is_dictionary(cells.type)
         columns.append(replace(column, is_categorical=is_categorical))
     index = described.get("index_columns", [])
     marked = frozenset(at for at, name in enumerate(arrow.column_names) if name in index)
-    return Table(origin, names, columns, row_locator(origin), index=marked, notes=tuple(notes))
+    return SourceTable(
+        origin, names, columns, row_locator(origin), index=marked, notes=tuple(notes)
+    )

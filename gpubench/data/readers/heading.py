@@ -11,8 +11,8 @@ from statistics import median
 import numpy as np
 
 from gpubench.data.choices import TableChoices
-from gpubench.data.tables.column import VALUE_GAPS, Column
-from gpubench.data.tables.table import LABEL_NAMES, Table
+from gpubench.data.tables.column import VALUE_GAPS, SourceColumn
+from gpubench.data.tables.table import LABEL_NAMES, SourceTable
 from gpubench.data.wording import Locate, fold
 from gpubench.errors import InputError
 
@@ -24,7 +24,7 @@ _UNIT = re.compile(r"[(\[].*[)\]]")
 
 
 @dataclass(frozen=True)
-class Line:
+class TextLine:
     number: int
     """Where it starts in the file, from 1."""
     cells: Sequence[str]
@@ -38,7 +38,7 @@ class Line:
 class Heading:
     width: int
     names: Sequence[str] | None
-    body: Sequence[Line]
+    body: Sequence[TextLine]
     """The lines of the sample that are data."""
     skipped_lines: int
     """Titles, units and the like."""
@@ -63,7 +63,7 @@ class _Votes:
 class _Profile:
     """What the columns of the sample usually hold. In a wide table, those at both ends."""
 
-    def __init__(self, body: Sequence[Line], width: int) -> None:
+    def __init__(self, body: Sequence[TextLine], width: int) -> None:
         half = _VOTING_COLUMNS // 2
         voting = {*range(min(half, width)), *range(max(0, width - half), width)}
         self._counts = {at: Counter(line.cells[at] for line in body) for at in voting}
@@ -74,7 +74,7 @@ class _Profile:
             if figures and 2 * figures >= sum(counts[cell] for cell in cells):
                 self._figures.add(at)
 
-    def votes(self, line: Line) -> _Votes:
+    def votes(self, line: TextLine) -> _Votes:
         alike = words = rare = 0
         for at, counts in self._counts.items():
             cell = line.cells[at] if at < len(line.cells) else ""
@@ -89,7 +89,7 @@ class _Profile:
         return _Votes(alike, words, rare)
 
 
-def find_heading(sample: Sequence[Line], origin: str, choices: TableChoices) -> Heading:
+def find_heading(sample: Sequence[TextLine], origin: str, choices: TableChoices) -> Heading:
     """`sample` is the top of the table, without blank lines."""
     if len(sample) < 2:
         raise InputError(f"{origin} has no rows{' below its first' if sample else ''}.")
@@ -99,15 +99,15 @@ def find_heading(sample: Sequence[Line], origin: str, choices: TableChoices) -> 
     profile, usual = _Profile(body, width), median(line.filled for line in body)
     known = {*LABEL_NAMES, *(fold(name) for name in choices.column_names if not name.isdecimal())}
 
-    def has_known_name(line: Line) -> bool:
+    def has_known_name(line: TextLine) -> bool:
         """Unlike a label of that spelling, a name does not recur in its column."""
         named = [at for at, cell in enumerate(line.cells[:width]) if fold(cell) in known]
         return any(sum(other.cells[at] == line.cells[at] for other in body) < 2 for at in named)
 
-    def is_data(line: Line) -> bool:
+    def is_data(line: TextLine) -> bool:
         return profile.votes(line).is_data and not (has_known_name(line) or _is_numbered(line))
 
-    def is_full(line: Line) -> bool:
+    def is_full(line: TextLine) -> bool:
         return 2 * line.filled > usual
 
     start = next((at for at, line in enumerate(sample) if is_full(line) and is_data(line)), None)
@@ -119,7 +119,7 @@ def find_heading(sample: Sequence[Line], origin: str, choices: TableChoices) -> 
             return Heading(width, None, sample[titles:], titles, choices.header is None)
         headers = [sample[start or 0]]
 
-    def rank(line: Line) -> tuple[int, bool, bool]:
+    def rank(line: TextLine) -> tuple[int, bool, bool]:
         # The first cell is left out, since it is empty above an index.
         names = len(set(filter(None, line.cells[1:]))) if line.filled <= width else 0
         return names, has_known_name(line), not any(map(_UNIT.fullmatch, line.cells))
@@ -142,52 +142,56 @@ def find_heading(sample: Sequence[Line], origin: str, choices: TableChoices) -> 
         del rows[0]
     if not rows:
         raise InputError(f"{origin} has a header but no rows.")
-    names, has_index = _column_names(header, width, rows, origin)
+    label_names = {*LABEL_NAMES, fold(choices.label or "label")}
+    has_label_name = not label_names.isdisjoint(map(fold, header.cells))
+    names, has_index = _column_names(header, width, rows, origin, has_label_name)
     return Heading(width, names, rows, len(sample) - len(rows) - 1, False, has_index)
 
 
-def _is_numbered(line: Line) -> bool:
+def _is_numbered(line: TextLine) -> bool:
     """Whether this is the header that pandas gives to columns without names."""
     numbers = [cell for cell in line.cells if _FIGURE.fullmatch(cell)]
     counted = numbers == [str(at) for at in range(len(numbers))]
     return counted and (len(numbers) > 4 or (len(numbers) > 1 and not line.cells[0]))
 
 
-def _is_units(line: Line, profile: _Profile) -> bool:
+def _is_units(line: TextLine, profile: _Profile) -> bool:
     votes = profile.votes(line)
     is_void = all(cell.lower() in VALUE_GAPS for cell in line.cells)
     return is_void or (not votes.alike and votes.words_among_figures > 0)
 
 
 def _column_names(
-    header: Line, width: int, rows: Sequence[Line], origin: str
+    header: TextLine, width: int, rows: Sequence[TextLine], origin: str, names_a_label: bool
 ) -> tuple[list[str], bool]:
     """The names, and whether a first column without a name holds row names."""
     names = [header.cells[0].removeprefix("# "), *header.cells[1:]]  # numpy.savetxt's mark
     if not any(names[width:]) and not any(any(row.cells[len(names) : width]) for row in rows):
         return (names + [""] * width)[:width], True
-    if len(names) != width - 1:
+    # R gives its row names no heading, and people forget that of the label.
+    first, last = (len({row.cells[at] for row in rows}) for at in (0, -1))
+    has_row_names = first == len(rows) and (2 * last > len(rows) or "." not in rows[0].cells[0])
+    if len(names) != width - 1 or (names_a_label and not has_row_names):
         raise InputError(
             f"{origin}, line {header.number}: the header has {len(names)} names but the rows have "
             f"{width} cells. Give each column one name, and quote cells that hold the separator."
         )
-    # R gives its row names no heading, and people forget that of the label.
-    first, last = (len({row.cells[at] for row in rows}) for at in (0, -1))
-    if first == len(rows) and (2 * last > len(rows) or "." not in rows[0].cells[0]):
+    if has_row_names:
         return ["", *names], True
-    label = next(name for name in ("label", "label_") if name not in names)
     is_last = 2 * last <= len(rows) < 2 * first
-    return ([*names, label] if is_last else [label, *names]), False
+    return ([*names, "label"] if is_last else ["label", *names]), False
 
 
-def headed_table(origin: str, heading: Heading, columns: Sequence[Column], locate: Locate) -> Table:
+def headed_table(
+    origin: str, heading: Heading, columns: Sequence[SourceColumn], locate: Locate
+) -> SourceTable:
     """Without the columns that have neither a name nor a value, such as a trailing separator's."""
     header = heading.names or [""] * heading.width
     kept = [at for at, name in enumerate(header) if name or not _is_void(columns[at])]
     if not kept or not len(columns[0]):
         raise InputError(f"{origin} has no rows.")
     note = f"Skipped {heading.skipped_lines} line(s) of text above the table in {origin}."
-    return Table(
+    return SourceTable(
         origin,
         names=[header[at] or _placeholder(at, heading) for at in kept],
         columns=[columns[at] for at in kept],
@@ -199,7 +203,7 @@ def headed_table(origin: str, heading: Heading, columns: Sequence[Column], locat
     )
 
 
-def _is_void(column: Column) -> bool:
+def _is_void(column: SourceColumn) -> bool:
     if column.is_text:
         return bool(column.is_gap.all())
     return column.values.dtype.kind == "f" and bool(np.isnan(column.values).all())

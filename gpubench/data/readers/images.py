@@ -8,12 +8,12 @@ import numpy as np
 from PIL import Image, ImageFile, ImageOps
 
 from gpubench.data import limits
-from gpubench.data.part import ImageShape, Part, noted
+from gpubench.data.part import Part, noted
 from gpubench.data.readers.arrays import from_arrays
 from gpubench.data.readers.files import reading
 from gpubench.data.wording import listed
 from gpubench.errors import InputError
-from gpubench.protocol import Array
+from gpubench.protocol import Array, ImageShape
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _SUFFIXES = {

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from gpubench.data import limits
-from gpubench.data.part import ImageShape, Part, blocks, noted
+from gpubench.data.part import Part, blocks, noted
 from gpubench.data.readers.arrays import from_arrays
 from gpubench.errors import InputError
-from gpubench.protocol import Array
+from gpubench.protocol import Array, ImageShape
 
 _ROW = re.compile(rb"^[ \t]*[^\s#:;]+[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\deE]+(?:\s|$)", re.MULTILINE)
 _HEAD_BYTES = 2**14

@@ -10,11 +10,11 @@ from gpubench.data.part import Part
 from gpubench.data.readers.arrays import from_arrays
 from gpubench.data.readers.frames import from_frame
 from gpubench.data.readers.named import cache_folder
-from gpubench.data.tables.table import Table
+from gpubench.data.tables.table import SourceTable
 from gpubench.errors import InputError
 
 
-def read_openml(name: str) -> Table | Part:
+def read_openml(name: str) -> SourceTable | Part:
     """`name` is `openml:NAME_OR_ID`."""
     key = name.partition(":")[2].strip()
     if not key:

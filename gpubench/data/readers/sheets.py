@@ -14,9 +14,9 @@ from gpubench.data import limits
 from gpubench.data.choices import TableChoices
 from gpubench.data.readers.files import reading
 from gpubench.data.readers.frames import from_frame
-from gpubench.data.readers.heading import SAMPLE_LINES, Line, find_heading, headed_table
+from gpubench.data.readers.heading import SAMPLE_LINES, TextLine, find_heading, headed_table
 from gpubench.data.tables.footers import without_footers
-from gpubench.data.tables.table import Table
+from gpubench.data.tables.table import SourceTable
 from gpubench.data.wording import fold, listed
 from gpubench.errors import InputError, unknown
 
@@ -25,7 +25,7 @@ _BYTES_PER_CELL = 64
 _MIN_RIVAL_ROWS = 10
 
 
-def read_sheet(path: Path, choices: TableChoices) -> Table:
+def read_sheet(path: Path, choices: TableChoices) -> SourceTable:
     with reading(path):
         limits.check_file(path)
         _check_size(path)
@@ -38,7 +38,7 @@ def read_sheet(path: Path, choices: TableChoices) -> Table:
     origin = f"{path}, sheet {name!r}" if rivals else str(path)
     filled = {number: row for number, row in enumerate(rows, 1) if any(c != "" for c in row)}
     top = list(filled)[:SAMPLE_LINES]
-    sample = [Line(n, [str(_plain(cell)).strip() for cell in filled[n]]) for n in top]
+    sample = [TextLine(n, [str(_plain(cell)).strip() for cell in filled[n]]) for n in top]
     heading = find_heading(sample, origin, choices)
     numbers = [number for number in filled if number >= heading.body[0].number]
     by_column = zip(*(filled[number] for number in numbers), strict=True)

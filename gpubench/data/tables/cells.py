@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from gpubench.data.choices import TableChoices
 from gpubench.data.schema import Feature, Kind
-from gpubench.data.tables.column import VAGUE_GAPS, Column, Readings
+from gpubench.data.tables.column import VAGUE_GAPS, Readings, SourceColumn
 from gpubench.data.tables.dates import as_seconds
-from gpubench.data.tables.table import Table
+from gpubench.data.tables.table import SourceTable
 from gpubench.data.wording import quoted
 from gpubench.errors import InputError
 from gpubench.protocol import Array
@@ -19,13 +19,13 @@ from gpubench.protocol import Array
 _NOUNS = {Kind.NUMBER: "a finite number", Kind.DATE: "a date", Kind.BOOLEAN: "true or false"}
 
 
-def levels_of(column: Column) -> list[str]:
+def levels_of(column: SourceColumn) -> list[str]:
     text = column.as_text()
     return list(pc.unique(text.plain.filter(~text.is_gap)).to_pylist())
 
 
 def read_cells(
-    table: Table, features: Sequence[Feature], choices: TableChoices
+    table: SourceTable, features: Sequence[Feature], choices: TableChoices
 ) -> tuple[list[Feature], list[Array]]:
     """The features with the conventions that were found, and their cells as `Feature` describes."""
     given = {Kind.NUMBER: choices.decimal, Kind.DATE: choices.date_order}
@@ -56,13 +56,13 @@ def read_cells(
     return settled, cells
 
 
-def _fitting(column: Column, kind: Kind, given: Mapping[Kind, str | None]) -> Readings:
+def _fitting(column: SourceColumn, kind: Kind, given: Mapping[Kind, str | None]) -> Readings:
     readings = column.as_numbers if kind is Kind.NUMBER else column.as_dates
     return {choice: readings[choice]} if (choice := given[kind]) else column.best(readings)
 
 
 def _shown(
-    table: Table, kind: Kind, features: Sequence[Feature], fitting: Mapping[int, Readings]
+    table: SourceTable, kind: Kind, features: Sequence[Feature], fitting: Mapping[int, Readings]
 ) -> str | None:
     """The one convention that the table's columns of this kind leave no doubt about."""
     fits = (fitting.get(feature.position, {}) for feature in features if feature.kind is kind)
@@ -72,7 +72,7 @@ def _shown(
     return shown.pop() if len(shown) == 1 else None
 
 
-def _agreed(table: Table, at: int, readings: Readings) -> Array:
+def _agreed(table: SourceTable, at: int, readings: Readings) -> Array:
     """The values on which both conventions agree, or else the question."""
     one, other = readings.values()
     column = table.columns[at]
@@ -93,7 +93,7 @@ def _agreed(table: Table, at: int, readings: Readings) -> Array:
     )
 
 
-def _truth_values(column: Column) -> Array:
+def _truth_values(column: SourceColumn) -> Array:
     words = column.as_truth_values
     if not (np.isnan(words) & ~column.is_gap).any():
         return words
@@ -101,7 +101,7 @@ def _truth_values(column: Column) -> Array:
     return np.where(np.isin(numbers, (0, 1)), numbers, words)
 
 
-def _checked(table: Table, feature: Feature, reading: Array) -> Array:
+def _checked(table: SourceTable, feature: Feature, reading: Array) -> Array:
     """Each row's value, from that of each distinct text."""
     column = table.columns[feature.position]
     if (faulty := ~np.isfinite(reading)).any():
@@ -113,7 +113,7 @@ def _checked(table: Table, feature: Feature, reading: Array) -> Array:
     return np.asarray(reading[column.values])
 
 
-def _typed(table: Table, feature: Feature) -> Array:
+def _typed(table: SourceTable, feature: Feature) -> Array:
     values = table.columns[feature.position].values
     is_date = values.dtype.kind == "M"
     if is_date != (feature.kind is Kind.DATE) and not np.isnan(values).all():
@@ -123,7 +123,7 @@ def _typed(table: Table, feature: Feature) -> Array:
     return as_seconds(values) if is_date else values
 
 
-def _bad_cell(table: Table, feature: Feature, row: int) -> InputError:
+def _bad_cell(table: SourceTable, feature: Feature, row: int) -> InputError:
     at = feature.position
     name, cell = table.names[at], table.columns[at].cell(row)
     return InputError(
@@ -133,8 +133,8 @@ def _bad_cell(table: Table, feature: Feature, row: int) -> InputError:
     )
 
 
-def _codes(column: Column, levels: Sequence[str]) -> Array:
-    known = Column(np.arange(len(levels)), pa.array(levels, pa.large_string()))
+def _codes(column: SourceColumn, levels: Sequence[str]) -> Array:
+    known = SourceColumn(np.arange(len(levels)), pa.array(levels, pa.large_string()))
     codes = np.array(pc.index_in(column.plain, known.texts).fill_null(len(levels)), np.float64)
     if len(levels) and (unseen := (codes == len(levels)) & ~column.is_gap).any():
         # A reader that guesses types makes 7 of the level `007`, and True of `TRUE`.
@@ -144,7 +144,7 @@ def _codes(column: Column, levels: Sequence[str]) -> Array:
     return np.asarray(codes[column.values])
 
 
-def _values(column: Column) -> Array:
+def _values(column: SourceColumn) -> Array:
     numbers = column.as_numbers["."]
     # Truth values are kept apart from 0 and 1, and `yes` from `true`.
     truths = np.where(column.is_any_of({"true", "false"}), column.as_truth_values - 0.5, np.nan)

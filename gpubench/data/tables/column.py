@@ -32,7 +32,7 @@ Readings = dict[str, Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class SourceColumn:
     values: Array
     """Numbers with NaN for a gap, truth values, dates, or indices into `texts`."""
     texts: Any = None
@@ -119,7 +119,7 @@ class Column:
     @cached_property
     def as_truth_values(self) -> Array:
         place = pc.index_in(self._lower, pa.array(list(TRUTH_VALUES), self._lower.type))
-        return np.array([*TRUTH_VALUES.values(), np.nan])[place.fill_null(-1).to_numpy()]
+        return np.asarray(np.take([*TRUTH_VALUES.values(), np.nan], place.fill_null(-1)))
 
     @cached_property
     def as_numbers(self) -> Readings:
@@ -147,7 +147,7 @@ class Column:
         return np.asarray(next(iter(self.best(self.as_numbers).values()))[self.values])
 
 
-def from_arrow(cells: Any) -> Column:
+def from_arrow(cells: Any) -> SourceColumn:
     """From a chunked Arrow array. Bytes stay bytes, to spare memory."""
     kind, types = cells.type, pa.types
     if types.is_decimal(kind) or types.is_null(kind):
@@ -160,10 +160,10 @@ def from_arrow(cells: Any) -> Column:
         pass
     elif not (types.is_integer(kind) or types.is_floating(kind) or types.is_timestamp(kind)):
         return _from_text(cells)
-    return Column(cells.to_numpy())
+    return SourceColumn(cells.to_numpy())
 
 
-def _from_text(cells: Any) -> Column:
+def _from_text(cells: Any) -> SourceColumn:
     if not pa.types.is_dictionary(cells.type):
         cells = cells.cast(pa.large_string()).dictionary_encode()
     coded = cells.unify_dictionaries().combine_chunks()
@@ -172,4 +172,4 @@ def _from_text(cells: Any) -> Column:
         if (empty := pc.index(texts, "").as_py()) < 0:
             empty, texts = len(texts), pa.concat_arrays([texts, pa.array([""], texts.type)])
         codes = codes.cast(pa.int32()).fill_null(empty)
-    return Column.of_text(texts, codes.to_numpy())
+    return SourceColumn.of_text(texts, codes.to_numpy())

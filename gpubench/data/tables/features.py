@@ -17,7 +17,7 @@ from gpubench.data.tables.kinds import kind_of
 from gpubench.data.tables.leaks import LabelCopies, is_named_like_a_key
 from gpubench.data.tables.raw import RawRows, typed
 from gpubench.data.tables.roles import Roles, assign_roles, with_categories
-from gpubench.data.tables.table import Table
+from gpubench.data.tables.table import SourceTable
 from gpubench.data.wording import fold, listed
 from gpubench.errors import InputError
 from gpubench.protocol import Array
@@ -25,7 +25,7 @@ from gpubench.protocol import Array
 _STACKED_ROWS = 4000
 
 
-def from_tables(tables: Sequence[Table], choices: TableChoices) -> list[Part]:
+def from_tables(tables: Sequence[SourceTable], choices: TableChoices) -> list[Part]:
     if choices.label is not None and all(table.label is not None for table in tables):
         raise InputError("The labels are given beside the frame, so leave out `label`.")
     train = with_categories(tables[0], choices.categorical)
@@ -35,12 +35,12 @@ def from_tables(tables: Sequence[Table], choices: TableChoices) -> list[Part]:
     return [part, *(_test_part(test, train, roles, part.schema, choices) for test in tables[1:])]
 
 
-def cells_of_new_rows(rows: Table, schema: Schema) -> Array:
+def cells_of_new_rows(rows: SourceTable, schema: Schema) -> Array:
     features = matching.moved(schema, matching.places_in_new_rows(rows, schema), rows)
     return _stacked(read_cells(rows, features, TableChoices())[1])
 
 
-def _training_part(table: Table, roles: Roles, choices: TableChoices) -> Part:
+def _training_part(table: SourceTable, roles: Roles, choices: TableChoices) -> Part:
     limits.check_shape(table.rows, len(roles.features), table.origin)
     y = _labels(table, roles.label)
     _check_first_row(table, y)
@@ -59,7 +59,7 @@ def _training_part(table: Table, roles: Roles, choices: TableChoices) -> Part:
 
 
 def _test_part(
-    test: Table, train: Table, roles: Roles, schema: Schema, choices: TableChoices
+    test: SourceTable, train: SourceTable, roles: Roles, schema: Schema, choices: TableChoices
 ) -> Part:
     label = test.label
     if label is None and train.label is not None:
@@ -76,7 +76,7 @@ def _test_part(
 
 
 def _part(
-    table: Table,
+    table: SourceTable,
     place: Mapping[int, int],
     roles: Roles,
     schema: Schema,
@@ -117,7 +117,7 @@ def _stacked(columns: Sequence[Array]) -> Array:
     return x
 
 
-def _labels(table: Table, at: int, is_categorical: bool = False) -> Coded:
+def _labels(table: SourceTable, at: int, is_categorical: bool = False) -> Coded:
     def locate(row: int) -> str:
         return table.place(row, at)
 
@@ -139,7 +139,7 @@ def _labels(table: Table, at: int, is_categorical: bool = False) -> Coded:
     return y
 
 
-def _groups(table: Table, at: int) -> Coded:
+def _groups(table: SourceTable, at: int) -> Coded:
     column = table.columns[at]
     if column.is_text and not np.isnan(column.rough_numbers).any():
         values = column.rough_numbers
@@ -159,7 +159,9 @@ def _groups(table: Table, at: int) -> Coded:
     return Coded.of(*np.unique(column.values, return_inverse=True))
 
 
-def _refuse_label_copies(table: Table, roles: Roles, y: Coded, cells: Sequence[Array]) -> None:
+def _refuse_label_copies(
+    table: SourceTable, roles: Roles, y: Coded, cells: Sequence[Array]
+) -> None:
     copies = LabelCopies(y)
     found = [
         table.names[at]
@@ -176,7 +178,7 @@ def _refuse_label_copies(table: Table, roles: Roles, y: Coded, cells: Sequence[A
         )
 
 
-def _check_first_row(table: Table, y: Coded) -> None:
+def _check_first_row(table: SourceTable, y: Coded) -> None:
     """A header such as `species,400,410` passes for data, but its label never recurs."""
     if not table.header_hint(0) or y.names.dtype.kind != "U" or len(y.names) < 3:
         return

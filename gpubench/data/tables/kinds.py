@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpubench.data.schema import Kind
-from gpubench.data.tables.column import Column, Readings
+from gpubench.data.tables.column import Readings, SourceColumn
 from gpubench.data.tables.dates import looks_like_a_date
 from gpubench.data.tables.numbers import fitting_marks
 
@@ -14,7 +14,7 @@ _MIN_ROWS_TO_BE_UNIQUE = 10
 _WORDS_IN_A_SENTENCE = 4
 
 
-def kind_of(column: Column) -> Kind:
+def kind_of(column: SourceColumn) -> Kind:
     if not column.is_text:
         return _of_typed(column)
     if column.is_gap.all():
@@ -34,7 +34,7 @@ def kind_of(column: Column) -> Kind:
     return _of_words(column)
 
 
-def _of_typed(column: Column) -> Kind:
+def _of_typed(column: SourceColumn) -> Kind:
     values = column.values
     if values[0] != values[0] and np.isnan(values).all():
         return Kind.EMPTY
@@ -47,7 +47,7 @@ def _is_common(cells: set[str], sample: list[str]) -> bool:
     return 3 * sum(cell in cells for cell in sample) > len(sample)
 
 
-def _mostly_fits(column: Column, readings: Readings) -> bool:
+def _mostly_fits(column: SourceColumn, readings: Readings) -> bool:
     """Whether the cells that do not fit are slips to report, unlike the `3+` beside 0, 1 and 2."""
     fits = ~np.isnan(next(iter(column.best(readings).values())))
     odd = ~fits & ~column.is_value_gap
@@ -60,7 +60,7 @@ def _mostly_fits(column: Column, readings: Readings) -> bool:
     return bool(is_measurement and (odd.sum() <= _FEW_WORDS or 9 * odd_rows <= fitting_rows))
 
 
-def _of_words(column: Column) -> Kind:
+def _of_words(column: SourceColumn) -> Kind:
     """Text that never changes, or seldom repeats, says nothing about other rows."""
     if len(column.texts) == 1:
         return Kind.EMPTY

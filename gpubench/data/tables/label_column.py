@@ -7,9 +7,9 @@ import numpy as np
 from gpubench.data.limits import MAX_CLASSES
 from gpubench.data.part import is_whole, square_shape
 from gpubench.data.schema import Kind
-from gpubench.data.tables.column import Column
+from gpubench.data.tables.column import SourceColumn
 from gpubench.data.tables.pixels import is_pixel
-from gpubench.data.tables.table import LABEL_NAMES, Table
+from gpubench.data.tables.table import LABEL_NAMES, SourceTable
 from gpubench.data.wording import fold, listed
 from gpubench.errors import InputError
 
@@ -22,7 +22,7 @@ _OUTCOME_NAMES = {
 _MAX_GUESSED_CLASSES = 100
 
 
-def find_label(table: Table, free: Sequence[int], kinds: Sequence[Kind]) -> int:
+def find_label(table: SourceTable, free: Sequence[int], kinds: Sequence[Kind]) -> int:
     """`free` are the columns that have no other use."""
     if table.usual_label in free:
         assert table.usual_label is not None
@@ -43,7 +43,7 @@ def find_label(table: Table, free: Sequence[int], kinds: Sequence[Kind]) -> int:
     )
 
 
-def _candidates(table: Table, free: Sequence[int], kinds: Sequence[Kind]) -> list[int]:
+def _candidates(table: SourceTable, free: Sequence[int], kinds: Sequence[Kind]) -> list[int]:
     def holds_classes(at: int) -> bool:
         return _holds_classes(table.columns[at], kinds[at])
 
@@ -70,11 +70,25 @@ def _candidates(table: Table, free: Sequence[int], kinds: Sequence[Kind]) -> lis
             return []
         if square_shape(len(free) - 1) or square_shape((len(free) - 1) // 3):
             return worded or [at for at in counted if not _is_margin(table.columns[at])] or counted
+    if len(worded) == 1 and worded[0] in ends and len(free) > 2:
+        counted = [at for at in counted if _rivals_the_words(table, at, worded[0], free)]
     outcomes = [at for at in free if names[at] in _OUTCOME_NAMES - {"y"} and holds_classes(at)]
     return sorted({*counted, *worded, *outcomes})
 
 
-def _holds_classes(column: Column, kind: Kind) -> bool:
+def _rivals_the_words(table: SourceTable, numbers: int, words: int, free: Sequence[int]) -> bool:
+    """With a table's only words at one end, numbers at the other may be just one more feature."""
+
+    def distinct(at: int) -> int:
+        return len(np.unique(table.columns[at].values))
+
+    usual = np.median([distinct(at) for at in free[1 : -1 : 1 + len(free) // 50]])
+    # A first column of a few words is as likely a category, such as a person's sex.
+    may_be_a_category = words < numbers and distinct(words) <= max(10, distinct(numbers))
+    return bool(2 * distinct(numbers) < usual) or may_be_a_category
+
+
+def _holds_classes(column: SourceColumn, kind: Kind) -> bool:
     if kind in (Kind.BOOLEAN, Kind.CATEGORY):
         return kind is Kind.BOOLEAN or 2 <= len(column.as_text().texts) <= max(10, len(column) / 2)
     if kind is not Kind.NUMBER:
@@ -88,7 +102,7 @@ def _holds_classes(column: Column, kind: Kind) -> bool:
     return bool(len(values) <= _MAX_GUESSED_CLASSES or are_codes)
 
 
-def _are_bytes(columns: Sequence[Column]) -> bool:
+def _are_bytes(columns: Sequence[SourceColumn]) -> bool:
     """Whether the columns could be 8-bit pixels: whole numbers that span 0 to 255."""
     numbers = [column.rough_numbers for column in columns]
     if len(numbers) < 7 or not all(map(is_whole, numbers)):
@@ -96,7 +110,7 @@ def _are_bytes(columns: Sequence[Column]) -> bool:
     return bool(min(n.min() for n in numbers) == 0 and max(n.max() for n in numbers) == 255)
 
 
-def _is_margin(column: Column) -> bool:
+def _is_margin(column: SourceColumn) -> bool:
     """Whether the column behaves like the corner of an image: mostly background, or bright."""
     numbers = column.rough_numbers
     return bool(np.mean(numbers == 0) > 0.9 or numbers.max() > _MAX_GUESSED_CLASSES)

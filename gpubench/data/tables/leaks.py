@@ -7,7 +7,7 @@ import numpy as np
 from gpubench.data.labels import Coded
 from gpubench.data.part import is_whole
 from gpubench.data.schema import Kind
-from gpubench.data.tables.table import LABEL_NAMES, Table
+from gpubench.data.tables.table import LABEL_NAMES, SourceTable
 from gpubench.data.wording import fold
 from gpubench.protocol import Array
 
@@ -28,7 +28,7 @@ def is_named_like_a_key(name: str) -> bool:
     return _KEY_NAME.fullmatch(name) is not None
 
 
-def is_identifier(table: Table, at: int, kind: Kind) -> bool:
+def is_identifier(table: SourceTable, at: int, kind: Kind) -> bool:
     """Whether a column names or counts the rows. In a sorted file it gives the class away."""
     name, column = table.names[at], table.columns[at]
     if fold(name) in LABEL_NAMES:

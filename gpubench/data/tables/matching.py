@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from gpubench.data.schema import Feature, Schema
-from gpubench.data.tables.table import Table
+from gpubench.data.tables.table import SourceTable
 from gpubench.data.wording import fold, listed
 from gpubench.errors import InputError
 
 
 def places_in_test(
-    test: Table, schema: Schema, test_label: int | None, train_origin: str
+    test: SourceTable, schema: Schema, test_label: int | None, train_origin: str
 ) -> dict[int, int]:
     """Where each training column stands in `test`, if it is there.
 
@@ -37,7 +37,7 @@ def places_in_test(
     return place
 
 
-def places_in_new_rows(rows: Table, schema: Schema) -> dict[int, int]:
+def places_in_new_rows(rows: SourceTable, schema: Schema) -> dict[int, int]:
     """Where each feature stands in `rows`, which may lack the label and the unused columns."""
     features = sorted(feature.position for feature in schema.features)
     if rows.has_header and schema.has_header:
@@ -52,7 +52,9 @@ def places_in_new_rows(rows: Table, schema: Schema) -> dict[int, int]:
     )
 
 
-def require(place: Mapping[int, int], needed: Sequence[int], schema: Schema, table: Table) -> None:
+def require(
+    place: Mapping[int, int], needed: Sequence[int], schema: Schema, table: SourceTable
+) -> None:
     if missing := [schema.names[at] for at in needed if at not in place]:
         raise InputError(
             f"{table.origin} lacks columns of the training data: {listed(missing)}. "
@@ -60,13 +62,15 @@ def require(place: Mapping[int, int], needed: Sequence[int], schema: Schema, tab
         )
 
 
-def moved(schema: Schema, place: Mapping[int, int], table: Table) -> list[Feature]:
+def moved(schema: Schema, place: Mapping[int, int], table: SourceTable) -> list[Feature]:
     """The schema's features, each at its position in `table`."""
     require(place, [feature.position for feature in schema.features], schema, table)
     return [replace(feature, position=place[feature.position]) for feature in schema.features]
 
 
-def _by_name(wanted: Mapping[str, int], table: Table, columns: Sequence[int]) -> dict[int, int]:
+def _by_name(
+    wanted: Mapping[str, int], table: SourceTable, columns: Sequence[int]
+) -> dict[int, int]:
     exact = {table.names[at]: at for at in columns}
     folded = {fold(name): at for name, at in exact.items() if name not in wanted}
     found = {at: exact.get(name, folded.get(fold(name))) for name, at in wanted.items()}

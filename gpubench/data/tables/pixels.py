@@ -3,8 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from gpubench.data.part import ImageShape, square_shape
+from gpubench.data.part import square_shape
 from gpubench.data.wording import fold
+from gpubench.protocol import ImageShape
 
 _PIXEL = re.compile(r"(?:pixel|pix|px)[ _.]?(\d+)")
 # 1x1 or pixel_1_1, but not 2024_01.

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gpubench.data.schema import Kind
-from gpubench.data.tables.column import Column
+from gpubench.data.tables.column import SourceColumn
 from gpubench.protocol import Array
 
 
 @dataclass(frozen=True, eq=False)
 class RawRows:
-    columns: Mapping[str, Column]
+    columns: Mapping[str, SourceColumn]
     """Of the whole table. No row is copied until a frame is asked for."""
     rows: Array
 
@@ -45,8 +45,10 @@ class RawRows:
         )
 
 
-def typed(column: Column, kind: Kind, cells: Array) -> Column:
+def typed(column: SourceColumn, kind: Kind, cells: Array) -> SourceColumn:
     """Numbers and dates that were read from text get their types. Words stay as written."""
     if not column.is_text or kind not in (Kind.NUMBER, Kind.DATE):
         return column
-    return Column(cells if kind is Kind.NUMBER else np.rint(cells * 1000).astype("datetime64[ms]"))
+    return SourceColumn(
+        cells if kind is Kind.NUMBER else np.rint(cells * 1000).astype("datetime64[ms]")
+    )

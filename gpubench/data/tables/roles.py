@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from gpubench.data.choices import TableChoices
-from gpubench.data.part import ImageShape
 from gpubench.data.schema import Kind
 from gpubench.data.tables.kinds import kind_of
 from gpubench.data.tables.label_column import find_label
 from gpubench.data.tables.leaks import is_identifier, is_named_like_a_key
 from gpubench.data.tables.pixels import is_pixel, pixel_order
-from gpubench.data.tables.table import Table
+from gpubench.data.tables.table import SourceTable
 from gpubench.data.wording import fold, listed
 from gpubench.errors import InputError
+from gpubench.protocol import ImageShape
 
 MOST_NAMED = 20
 """Columns that one line of the notes names."""
@@ -34,7 +34,7 @@ class Roles:
     notes: Sequence[str]
 
 
-def with_categories(table: Table, names: Sequence[str]) -> Table:
+def with_categories(table: SourceTable, names: Sequence[str]) -> SourceTable:
     chosen = {_column(table, name, "--categorical") for name in names}
     columns = [
         replace(column, is_categorical=True) if at in chosen else column
@@ -43,7 +43,7 @@ def with_categories(table: Table, names: Sequence[str]) -> Table:
     return replace(table, columns=columns)
 
 
-def assign_roles(table: Table, choices: TableChoices) -> Roles:
+def assign_roles(table: SourceTable, choices: TableChoices) -> Roles:
     dropped = {_column(table, name, "--drop") for name in choices.drop}
     kept = {_column(table, name, "--keep") for name in choices.keep}
     group = None if choices.group is None else _column(table, choices.group, "--group")
@@ -99,11 +99,11 @@ def assign_roles(table: Table, choices: TableChoices) -> Roles:
     return Roles(label, group, features, texts, sorted(kept), pixels is not None, shape, notes)
 
 
-def _is_end_word(table: Table, name: str) -> bool:
+def _is_end_word(table: SourceTable, name: str) -> bool:
     return fold(name) in ("first", "last") and table.find(name) is None
 
 
-def _column(table: Table, name: str, option: str) -> int:
+def _column(table: SourceTable, name: str, option: str) -> int:
     """By name, or else by number from 1."""
     if (at := table.find(name)) is not None:
         return at

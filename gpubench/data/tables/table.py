@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpubench.data.tables.column import Column
+from gpubench.data.tables.column import SourceColumn
 from gpubench.data.wording import Locate, fold
 from gpubench.errors import InputError
 
@@ -11,11 +11,11 @@ LABEL_NAMES = ("label", "labels", "class", "target")
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class SourceTable:
     origin: str
     names: Sequence[str]
     """A column without a name is called by its number, from 1."""
-    columns: Sequence[Column]
+    columns: Sequence[SourceColumn]
     locate: Locate
     has_header: bool = True
     is_header_guessed: bool = False

@@ -11,11 +11,9 @@ import numpy as np
 
 from gpubench.engines.neural.settings import Layers, sizes
 from gpubench.errors import InputError
-from gpubench.protocol import Array
+from gpubench.protocol import Array, ImageShape
 
 MAX_WEIGHTS = 500_000_000
-
-ImageShape = tuple[int, int, int]
 
 
 @dataclass(frozen=True)

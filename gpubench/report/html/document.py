@@ -116,7 +116,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Part:
+class PagePart:
     """All about one data set. Accuracies on different data are never ranked together."""
 
     title: str

@@ -6,9 +6,8 @@ import numpy as np
 
 from gpubench.engines.jit import step
 from gpubench.engines.machine import X86
-from gpubench.engines.neural.model import ImageShape
 from gpubench.engines.neural.settings import Training
-from gpubench.protocol import Array
+from gpubench.protocol import Array, ImageShape
 
 PLAIN_SGD, MOMENTUM, NESTEROV, ADAM = range(4)
 DONE, PAUSED, STALLED = range(3)

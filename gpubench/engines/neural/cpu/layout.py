@@ -27,10 +27,10 @@ from gpubench.engines.neural.cpu.arena import (
     row_stride,
 )
 from gpubench.engines.neural.cpu.dense import ACTIVATIONS
-from gpubench.engines.neural.model import Architecture, Convolution, ImageShape, Network
+from gpubench.engines.neural.model import Architecture, Convolution, Network
 from gpubench.engines.padding import round_up
 from gpubench.engines.simd import LANES, LINE
-from gpubench.protocol import Array
+from gpubench.protocol import Array, ImageShape
 
 WINDOW = 4
 """The cells of a pool. One that is narrower than 2x2 repeats cells, which changes no result."""

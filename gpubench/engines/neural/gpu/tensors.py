@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gpubench.engines.neural.model import Architecture, ImageShape, Network
+from gpubench.engines.neural.model import Architecture, Network
+from gpubench.protocol import ImageShape
 
 _ALIGNMENT = 8
 """Tensor cores want each matrix to start on 16 bytes, which is 8 half-precision values."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from gpubench.report.data_notes import data_notes, training_sizes
-from gpubench.report.html.document import Block, Part, Section
+from gpubench.report.html.document import Block, PagePart, Section
 from gpubench.report.html.sections import curves, errors, measurements, ranking, reproduction, setup
 from gpubench.report.merge import Run, grouped
 
@@ -24,11 +24,11 @@ _SECTIONS: Mapping[str, Callable[[Sequence[Run]], Sequence[Block]]] = {
 }
 
 
-def build(runs: Sequence[Run]) -> list[Part]:
+def build(runs: Sequence[Run]) -> list[PagePart]:
     return [_part(same) for same in grouped(runs, lambda run: run.record.info.data.sha256)]
 
 
-def _part(runs: Sequence[Run]) -> Part:
+def _part(runs: Sequence[Run]) -> PagePart:
     info = runs[0].record.info
     sizes = [size for run in runs for size in training_sizes(run.record)]
     sections = [
@@ -36,4 +36,4 @@ def _part(runs: Sequence[Run]) -> Part:
     ]
     warnings = dict.fromkeys(warning for run in runs for warning in setup.warnings(run))
     notes = [note for note in data_notes(info, sizes) if note not in warnings]
-    return Part(info.data.name, [*notes, *map(setup.hardware, runs)], list(warnings), sections)
+    return PagePart(info.data.name, [*notes, *map(setup.hardware, runs)], list(warnings), sections)
