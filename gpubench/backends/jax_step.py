@@ -10,8 +10,9 @@ from jax import lax
 from jax.scipy.ndimage import map_coordinates
 
 from gpubench.backends.networks import updated
-from gpubench.engines.neural.model import Architecture, ImageShape
+from gpubench.engines.neural.model import Architecture
 from gpubench.engines.neural.settings import Training
+from gpubench.protocol import ImageShape
 
 _ACTIVATIONS: dict[str, Any] = {
     "identity": lambda values: values,
