@@ -1,5 +1,7 @@
 """Class labels: integers where they all are whole numbers, otherwise text."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
 from collections import defaultdict
@@ -37,7 +39,7 @@ class Coded:
         distinct, place = np.unique(names, return_inverse=True)
         return cls(distinct, place.astype(np.min_scalar_type(len(distinct)))[codes])
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: Array | slice) -> Self:
         return replace(self, codes=self.codes[rows])
 
     @property

@@ -10,10 +10,13 @@ MAX_BYTES = 64 * GIB
 """Of a file, of its unpacked content, and of the features as float32."""
 MAX_FEATURES = 1_000_000
 MAX_CLASSES = 10_000
+_SURELY_FITS = 2**26
 
 
 def check_bytes(size: int, what: str) -> None:
     """Refuse what is past the limit, or could not fit in memory."""
+    if size <= min(MAX_BYTES, _SURELY_FITS):
+        return
     memory = devices.usable_memory()
     if size > min(MAX_BYTES, memory):
         bound = "the limit" if memory >= MAX_BYTES else "the memory that this process may use"

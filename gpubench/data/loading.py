@@ -104,7 +104,7 @@ def _prepared(
     read = [note for part in parts for note in part.notes]
     split = choose_split(parts, group, seed)
     ((train, test),) = split.divide(parts)
-    shape = _image_shape(parts[0], shape)
+    shape = _image_shape(train, test, shape)
     parts.clear()  # The unsplit rows, which need not stand beside the prepared ones.
 
     if scale == "auto":
@@ -131,7 +131,7 @@ def _prepared(
     return Dataset(name, *sides, shape, tuple(lines), preparation=preparation, raw=raw)
 
 
-def _image_shape(part: Part, given: ImageShape | None) -> ImageShape | None:
+def _image_shape(part: Part, test: Part, given: ImageShape | None) -> ImageShape | None:
     features, schema = part.x.shape[1], part.schema
     if given is not None and math.prod(given) != features:
         raise InputError(
@@ -150,5 +150,8 @@ def _image_shape(part: Part, given: ImageShape | None) -> ImageShape | None:
     has_names = schema and not all(name.isdecimal() for name in schema.feature_names)
     if has_names or not (shape := square_shape(features)):
         return None
-    values = part.x if isinstance(part.x, np.ndarray) else np.append(part.x.data, 0)
-    return shape if (values.min(), values.max()) == (0, 255) and is_whole(values) else None
+    sides = [x if isinstance(x, np.ndarray) else np.append(x.data, 0) for x in (part.x, test.x)]
+    # A separate test set has no say, but the rows that a split took away do.
+    sides = sides if test.origin == part.origin else sides[:1]
+    span = min(x.min() for x in sides), max(x.max() for x in sides)
+    return shape if span == (0, 255) and all(map(is_whole, sides)) else None

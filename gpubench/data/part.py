@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -21,13 +22,14 @@ if TYPE_CHECKING:
     from gpubench.data.tables.raw import RawRows
 
 Matrix: TypeAlias = Any
-"""A NumPy array, or a SciPy matrix in CSR form, of any numeric type."""
+"""A NumPy array, or a SciPy matrix in CSR form, of any numeric type; or `Unstacked`."""
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _BLOCK_VALUES = 2**17
 _MOST_THREADS = 8
+_STACKED_ROWS = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,14 +47,36 @@ class Part:
     groups: Coded | None = None
     notes: tuple[str, ...] = ()
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: Array | slice) -> Self:
         return replace(
             self,
-            x=self.x.take(rows, axis=0) if isinstance(self.x, np.ndarray) else self.x[rows],
+            x=self.x[rows],
             y=self.y.take(rows),
             raw=self.raw and self.raw.take(rows),
             groups=self.groups and self.groups.take(rows),
         )
+
+
+class Unstacked:
+    """A table's columns, which become a matrix when rows are taken. That spares a whole copy."""
+
+    def __init__(self, columns: Sequence[Array]) -> None:
+        self._columns = columns
+        self.shape = len(columns[0]), len(columns)
+
+    def __getitem__(self, rows: Array | slice) -> Array:
+        numbers = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
+        dtype = np.result_type(np.uint8, *{column.dtype for column in self._columns})
+        x = np.empty((len(numbers), self.shape[1]), dtype)
+
+        # A few rows at a time, since turning a whole table misses the cache.
+        def fill(start: int) -> None:
+            some = numbers[start : start + _STACKED_ROWS]
+            turned = np.array([column.take(some) for column in self._columns], dtype)
+            x[start : start + _STACKED_ROWS] = turned.T
+
+        in_threads(fill, range(0, len(x), _STACKED_ROWS))
+        return x
 
 
 def noted(parts: Sequence[Part], note: str) -> list[Part]:
@@ -74,11 +98,16 @@ def blocks(x: Matrix, values: int = _BLOCK_VALUES) -> Iterator[tuple[slice, Arra
     return ((rows, dense(x[rows])) for rows in runs_of_rows(x, values))
 
 
+@cache
+def _threads() -> int:
+    return min(devices.usable_cores(), _MOST_THREADS)
+
+
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """For work that is spent in NumPy or Arrow, which let other threads run meanwhile."""
     if len(items) == 1:
         return [work(items[0])]
-    with ThreadPoolExecutor(min(devices.usable_cores(), _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(_threads()) as pool:
         return list(pool.map(work, items))
 
 

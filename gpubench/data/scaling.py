@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpubench.data.part import Matrix, blocks, dense
+from gpubench.data.part import Matrix, blocks, dense, in_threads, runs_of_rows
 from gpubench.errors import InputError
 from gpubench.protocol import Array
 
@@ -64,14 +64,20 @@ def fit_scaler(x: Matrix, scale: str) -> Scaler:
     if scale != "standard":
         return Scaler(scale)
     rows, first = x.shape[0], dense(x[:1])[0]
-    squares, varies = np.zeros(x.shape[1]), np.zeros(x.shape[1], bool)
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(over="ignore"):
         mean = np.asarray(x.sum(axis=0, dtype=np.float64)).ravel() / rows
-        for _, block in blocks(x, _SUMMED_VALUES):
-            centred = block - mean
-            squares += np.square(centred, out=centred).sum(axis=0)
-            if not varies.all():
-                varies |= (block != first).any(axis=0)
+
+    def squares_of(run: slice) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            centred = dense(x[run]) - mean
+            return np.asarray(np.square(centred, out=centred).sum(axis=0))
+
+    squares = sum(in_threads(squares_of, runs_of_rows(x, _SUMMED_VALUES)))
+    varies = np.zeros(x.shape[1], bool)
+    for _, block in blocks(x):
+        varies |= (block != first).any(axis=0)
+        if varies.all():
+            break
     # Rounding in the mean would give a constant feature a tiny deviation, and then huge values.
     deviation = np.sqrt(squares / rows)
     return Scaler(scale, np.where(varies, mean, first), np.where(varies, deviation, 1.0))

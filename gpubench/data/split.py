@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from gpubench.data.labels import Coded, spelt_like
-from gpubench.data.part import Matrix, Part, blocks, in_threads, spelt_shape
+from gpubench.data.part import Matrix, Part, blocks, spelt_shape
 from gpubench.data.subsets import shuffle_within_classes
 from gpubench.data.wording import listed
 from gpubench.errors import InputError
@@ -39,7 +39,7 @@ class GivenSides:
     def divide(self, parts: Sequence[Part]) -> list[tuple[Part, Part]]:
         train, test = _aligned(*parts)
         _check_groups_apart(train, test)
-        return [(train, test)]
+        return [(train.take(slice(None)), test.take(slice(None)))]
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,7 @@ class Holdout:
             is_test[_test_rows_by_group(part, part.groups, self.seed)] = True
         if not is_test.any():
             raise InputError(f"{part.origin} has too few rows to split. Give more, or --test-data.")
-        train, test = in_threads(part.take, [np.flatnonzero(~is_test), np.flatnonzero(is_test)])
-        return [(train, test)]
+        return [(part.take(np.flatnonzero(~is_test)), part.take(np.flatnonzero(is_test)))]
 
 
 def choose_split(parts: Sequence[Part], group: str | None, seed: int) -> Split:

@@ -17,8 +17,10 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_iris
 
 from gpubench.data import limits
+from gpubench.data.choices import TableChoices
 from gpubench.data.loading import load
 from gpubench.data.readers import named
+from gpubench.data.sources import read_parts
 from gpubench.data.subsets import subset
 from gpubench.errors import InputError
 
@@ -182,6 +184,12 @@ def test_wide_libsvm_takes_little_more_memory_than_its_float32_rows(tmp_path):
         tracemalloc.stop()
     assert peak < 1.25 * (data.x_train.nbytes + data.x_test.nbytes)
     assert_allclose(data.x_test, load((x.toarray(), np.arange(1000) % 2)).x_test, rtol=1e-6)
+
+
+def test_a_table_of_pixels_is_held_as_bytes_until_it_is_scaled(tmp_path, sides):
+    frame(*sides["train"]).to_csv(tmp_path / "pixels.csv", index=False)
+    (part,) = read_parts(tmp_path / "pixels.csv", None, TableChoices(), None, 0)
+    assert part.x[:].dtype == np.uint8
 
 
 def test_a_bad_libsvm_line_is_named(tmp_path):

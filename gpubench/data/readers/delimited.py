@@ -17,6 +17,7 @@ from pyarrow import csv as arrow_csv
 
 from gpubench.data import limits
 from gpubench.data.choices import TableChoices
+from gpubench.data.part import in_threads
 from gpubench.data.readers.dialect import as_delimited, as_utf8, lines_of, sample_lines
 from gpubench.data.readers.heading import Heading, TextLine, find_heading, headed_table
 from gpubench.data.tables.column import from_arrow
@@ -29,7 +30,7 @@ from gpubench.errors import InputError
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 _LEADING_ZERO = re.compile(r"0\d+")
 _BYTES = frozenset(map(str, range(256)))
-_MIN_BLOCK_BYTES = 2**21
+_MIN_BLOCK_BYTES = 2**20
 _BLOCK_BYTES_PER_COLUMN = 10_000
 _COMMONEST_GAPS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?"]
 """Arrow reads these among numbers at full speed. `SourceColumn` knows the rarer spellings."""
@@ -51,13 +52,15 @@ def read_delimited(content: bytes, origin: str, choices: TableChoices) -> Source
         decimal = choices.decimal or evident or usual or _NO_MARK
         parse = partial(_parse, heading=heading, choices=choices, decimal=decimal)
         arrow, start = None, _data_offset(content, heading)
-        if not _needs_tidying(content, start, delimiter):
+        has_quotes = content.find(b'"', start) >= 0
+        # Arrow takes a quotation mark after a space for text.
+        if not (has_quotes and f'{delimiter} "'.encode() in content):
             with suppress(pa.ArrowInvalid):
-                arrow = parse(content, start, delimiter)
+                arrow = parse(pa.py_buffer(content)[start:], delimiter, has_quotes)
         if arrow is None:
-            arrow = parse(_tidied(lines(), heading.width, delimiter, origin), 0, ",")
-        columns = [from_arrow(column) for column in _without_blank_rows(arrow).columns]
-        if _has_quotes(content, start) and any(_breaks_lines(column.texts) for column in columns):
+            arrow = parse(_tidied(lines(), heading.width, delimiter, origin), ",", True)
+        columns = in_threads(from_arrow, _without_blank_rows(arrow).columns)
+        if has_quotes and any(_breaks_lines(column.texts) for column in columns):
             sum(1 for _ in lines(strict=True))  # An unclosed quote swallows the rows below it.
     except csv.Error as error:
         raise InputError(f"{origin}, {error}. Close the quotation mark in that row.") from None
@@ -75,26 +78,17 @@ def _data_offset(content: bytes, heading: Heading) -> int:
     return ends[-1].end() if ends else 0
 
 
-def _has_quotes(content: bytes, start: int) -> bool:
-    return content.find(b'"', start) >= 0
-
-
-def _needs_tidying(content: bytes, start: int, delimiter: str) -> bool:
-    """Arrow takes a quotation mark after a space for text."""
-    return _has_quotes(content, start) and f'{delimiter} "'.encode() in content
-
-
 def _parse(
-    content: bytes,
-    start: int,
+    rows: Any,
     delimiter: str,
+    has_quotes: bool,
     heading: Heading,
     choices: TableChoices,
     decimal: str,
 ) -> Any:
     def read(types: dict[int, Any]) -> Any:
         return arrow_csv.read_csv(
-            pa.BufferReader(pa.py_buffer(content)[start:]),
+            pa.BufferReader(rows),
             arrow_csv.ReadOptions(
                 column_names=[str(at) for at in range(heading.width)],
                 block_size=min(
@@ -103,7 +97,7 @@ def _parse(
             ),
             arrow_csv.ParseOptions(
                 delimiter=delimiter,
-                newlines_in_values=_has_quotes(content, start),
+                newlines_in_values=has_quotes,
                 invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
             ),
             arrow_csv.ConvertOptions(

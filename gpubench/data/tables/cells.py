@@ -110,7 +110,9 @@ def _checked(table: SourceTable, feature: Feature, reading: Array) -> Array:
         faulty &= ~column.is_value_gap | slip
     if faulty.any():
         raise _bad_cell(table, feature, int(faulty[column.values].argmax()))
-    return np.asarray(reading[column.values])
+    # One column of floats would make a whole table of pixels eight times as large.
+    is_byte = np.isin(reading, np.arange(256)).all()
+    return np.asarray((reading.astype(np.uint8) if is_byte else reading)[column.values])
 
 
 def _typed(table: SourceTable, feature: Feature) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from gpubench.data import limits
 from gpubench.data.choices import TableChoices
 from gpubench.data.labels import Coded, check_classes, check_strays, clean_labels, text_labels
-from gpubench.data.part import Part, in_threads
+from gpubench.data.part import Part, Unstacked
 from gpubench.data.schema import Feature, Kind, Schema
 from gpubench.data.tables import matching
 from gpubench.data.tables.cells import levels_of, read_cells
@@ -21,8 +21,6 @@ from gpubench.data.tables.table import SourceTable
 from gpubench.data.wording import fold, listed
 from gpubench.errors import InputError
 from gpubench.protocol import Array
-
-_STACKED_ROWS = 4000
 
 
 def from_tables(tables: Sequence[SourceTable], choices: TableChoices) -> list[Part]:
@@ -37,7 +35,7 @@ def from_tables(tables: Sequence[SourceTable], choices: TableChoices) -> list[Pa
 
 def cells_of_new_rows(rows: SourceTable, schema: Schema) -> Array:
     features = matching.moved(schema, matching.places_in_new_rows(rows, schema), rows)
-    return _stacked(read_cells(rows, features, TableChoices())[1])
+    return Unstacked(read_cells(rows, features, TableChoices())[1])[:]
 
 
 def _training_part(table: SourceTable, roles: Roles, choices: TableChoices) -> Part:
@@ -89,7 +87,7 @@ def _part(
     label = table.names[place[roles.label]]
     return Part(
         table.origin,
-        _stacked(cells),
+        Unstacked(cells),
         y,
         image_shape=roles.image_shape,
         pixel_names=roles.pixel_names,
@@ -102,19 +100,6 @@ def _part(
         else label,
         groups=None if roles.group is None else _groups(table, place[roles.group]),
     )
-
-
-def _stacked(columns: Sequence[Array]) -> Array:
-    """Row by row. A few rows at a time, since turning a whole table misses the cache."""
-    dtype = np.result_type(np.uint8, *{column.dtype for column in columns})
-    x = np.empty((len(columns[0]), len(columns)), dtype)
-
-    def fill(start: int) -> None:
-        rows = slice(start, start + _STACKED_ROWS)
-        x[rows] = np.array([column[rows] for column in columns], dtype).T
-
-    in_threads(fill, range(0, len(x), _STACKED_ROWS))
-    return x
 
 
 def _labels(table: SourceTable, at: int, is_categorical: bool = False) -> Coded:
