@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -33,15 +34,19 @@ def failures(page, folder):
                 yield f"{code}\n{result.stdout}{result.stderr}"
 
 
+def has_failures(page):
+    start = time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder:
+        found = list(failures(page, Path(folder)))
+    print(f"{page.name}: {len(found)} failures, {time.perf_counter() - start:.0f} s", *found)
+    return bool(found)
+
+
 def main():
-    failed = False
-    for page in map(Path, sys.argv[1:] or [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]):
-        start = time.perf_counter()
-        with tempfile.TemporaryDirectory() as folder:
-            found = list(failures(page, Path(folder)))
-        print(f"{page.name}: {len(found)} failures, {time.perf_counter() - start:.0f} s", *found)
-        failed |= bool(found)
-    return failed
+    pages = map(Path, sys.argv[1:] or [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
+    # Most of an example's time goes on starting Python, which takes only one core.
+    with ThreadPoolExecutor(2) as pool:
+        return any(list(pool.map(has_failures, pages)))
 
 
 if __name__ == "__main__":

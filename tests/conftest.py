@@ -8,6 +8,12 @@ def pytest_runtest_setup(item):
         pytest.skip(f"needs an NVIDIA GPU: {reason}")
 
 
+@pytest.fixture(autouse=True)
+def outside_xdist(monkeypatch):
+    """A pytest session that a test starts would take itself for a worker, and time nothing."""
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+
+
 @pytest.fixture
 def without_inductor():
     """torch.compile traces and guards as usual, but spends no seconds on generating C++."""
