@@ -1,6 +1,7 @@
 """How often each 95% interval holds the true value, in simulation. From the repository's root:
 
-python -m benchmarks.interval_simulation [--runs 2000] [--seeds 2,5] [--repeats 3,10] [--metrics]
+python -m benchmarks.interval_simulation [--runs 2000] [--seeds 2,5] [--repeats 3,10]
+    [--metrics | --scores]
 """
 
 import argparse
@@ -13,6 +14,7 @@ from tests.analysis.known_truths import (
     Models,
     accuracy_coverage,
     metric_coverage,
+    score_coverage,
     time_coverage,
 )
 
@@ -39,6 +41,12 @@ def print_metrics(seed_counts, runs):
         print_line([f"{seeds} seeds", f"{rare:.0%} of {rows} rows"], [found])
 
 
+def print_scores(seed_counts, runs):
+    for seeds, (rare, signal) in product(seed_counts, [(0.3, 1), (0.05, 1), (0.3, 2)]):
+        found = {m.name: score_coverage(m, runs, seeds, 300, rare, signal) for m in METRICS[1:]}
+        print_line([f"{seeds} seeds", f"{rare:.0%} of 300 rows", f"signal {signal}"], [found])
+
+
 def numbers(text):
     return [int(number) for number in text.split(",") if number]
 
@@ -49,9 +57,10 @@ def main():
     parser.add_argument("--seeds", type=numbers, default="1,2,3,5,10")
     parser.add_argument("--repeats", type=numbers, default="3,4,5,10,30")
     parser.add_argument("--metrics", action="store_true", help="the jackknife's metrics instead")
+    parser.add_argument("--scores", action="store_true", help="one model's score in each instead")
     options = parser.parse_args()
-    if options.metrics:
-        print_metrics(options.seeds, options.runs)
+    if options.metrics or options.scores:
+        (print_metrics if options.metrics else print_scores)(options.seeds, options.runs)
         return
     for seeds, effect in product(options.seeds, SEED_EFFECTS):
         if seeds > 1 or not effect:  # One seed's interval is about the models as fitted.

@@ -1,6 +1,7 @@
 import getpass
 import json
 import platform
+import shutil
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
@@ -29,6 +30,16 @@ def results(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SOME_TOKEN", "s3cr3t-value")
         return gpubench.run(**SETTINGS, out=tmp_path_factory.mktemp("results"))
+
+
+def test_a_run_resumes_with_another_metric_and_is_ranked_by_it(results, tmp_path):
+    assert "metric" not in results.info.settings  # Or a run of 0.1.0 would differ from it.
+    folder = shutil.copytree(results.folder, tmp_path / "copy")
+    resumed = gpubench.run(**SETTINGS, out=folder, resume=True, metric="f1_macro")
+    assert len(resumed.trials) == len(results.trials)
+    for run in resumed, results.ranked_by("f1_macro"):
+        assert [row["metric"] for row in run.to_dicts()] == ["f1_macro"] * 2
+    assert results.to_dicts()[0]["metric"] == "accuracy"
 
 
 def test_a_failed_case_is_a_row_beside_the_others(results):

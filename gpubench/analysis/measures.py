@@ -7,11 +7,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from gpubench.analysis.estimates import Estimate
+from gpubench.analysis.estimates import CONFIDENCE, Estimate
 from gpubench.analysis.evaluation import StoredAnswers
 from gpubench.analysis.metrics import ACCURACY, BALANCED_ACCURACY, Metric
-from gpubench.analysis.score_intervals import beats_guessing, mean_accuracy, score_gain
+from gpubench.analysis.score_intervals import beats_guessing, mean_score, score_gain
 from gpubench.analysis.time_intervals import median_time, spread
+from gpubench.errors import UnavailableError
 from gpubench.protocol import Array
 from gpubench.results.schema import Case, DataInfo, Status, Trial
 
@@ -72,10 +73,20 @@ class Measures:
 
     def answers(self, metric: Metric) -> list[Array]:
         """What `metric` needs, one array per trial. Raises UnavailableError to say why not."""
+        if not self.trials:
+            raise UnavailableError("no trial succeeded")
         return [StoredAnswers(trial).needed_by(metric) for trial in self.trials]
 
-    def gain_over(self, other: "Measures", metric: Metric = ACCURACY) -> Estimate:
-        return score_gain(self.answers(metric), other.answers(metric), self.truth, metric)
+    def score(self, metric: Metric = ACCURACY) -> Estimate:
+        """The mean over the repeats. Raises UnavailableError to say why there is none."""
+        return mean_score(self.answers(metric), self.truth, metric)
+
+    def gain_over(
+        self, other: "Measures", metric: Metric = ACCURACY, confidence: float = CONFIDENCE
+    ) -> Estimate:
+        """Positive where this case is the better one. Raises UnavailableError as `score` does."""
+        ours, theirs = self.answers(metric), other.answers(metric)
+        return score_gain(ours, theirs, self.truth, metric, confidence)
 
     @property
     def beats_majority(self) -> bool:
@@ -127,7 +138,7 @@ def measure(trials: Sequence[Trial], data: DataInfo) -> Measures:
         truth=data.y_test,
         majority_accuracy=float(np.mean(data.y_test == data.majority_class)),
         train_accuracy=_first(trial.train_accuracy for trial in done),
-        test_accuracy=mean_accuracy(predictions, data.y_test) if predictions else None,
+        test_accuracy=mean_score(predictions, data.y_test) if predictions else None,
         balanced_accuracy=mean(balanced) if balanced else None,
         fit_seconds=median_time(fits) if fits else None,
         predict_seconds=median_time(predicts) if predicts else None,

@@ -7,7 +7,7 @@ docs/statistics.md gives the reasoning.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from statistics import fmean, mean
 
 import numpy as np
 from scipy import special
@@ -35,7 +35,7 @@ def score_gain(
     seeds are samples. One seed cannot show how much seeds matter, so its interval is about the two
     models as they were fitted.
     """
-    seeds, sign = min(len(answers), len(reference)), 1 if metric.higher_is_better else -1
+    seeds, sign = min(len(answers), len(reference)), metric.sign
     sides = answers[:seeds], reference[:seeds]
     try:
         ours, theirs = (breakdown(side, truth, metric) for side in sides)
@@ -53,9 +53,7 @@ def score_gain(
         ([_seed_scatter(gains)], [_seed_scatter(ours), _seed_scatter(theirs)]),
         key=lambda found: half_width([(side.flips, side.freedom) for side in found], confidence),
     )
-    # A few rows that happen to agree prove little, and least in the class whose rows weigh most.
-    heaviest = float(metric.row_weights(truth).max())
-    unseen = half_width([(_UNSEEN_DISAGREEMENTS * heaviest**2, math.inf)], confidence)
+    unseen = _unseen_rows(truth, metric, confidence)  # A few rows that agree prove little.
     reach = math.hypot(_crossed_half_width(gains, scatters, confidence), unseen)
     most = 1.0 if metric.is_hit_rate else math.inf
     return Estimate(gain, (max(gain - reach, -most), min(gain + reach, most)))
@@ -65,22 +63,61 @@ def in_points(gain: Estimate) -> str:
     return f"{100 * gain.value:+.2f} points ({100 * gain.low:+.2f} to {100 * gain.high:+.2f})"
 
 
-def mean_accuracy(predictions: Sequence[Array], truth: Array) -> Estimate:
-    """The accuracy over the seeds, with Clopper and Pearson's interval. One array per seed.
+def mean_score(answers: Sequence[Array], truth: Array, metric: Metric = ACCURACY) -> Estimate:
+    """One model's score over its seeds, with a 95% interval. One array per seed."""
+    if metric.is_hit_rate:  # In one division, so that as many hits give exactly the same score.
+        score = metric.compute(np.tile(truth, len(answers)), np.concatenate(answers))
+    else:
+        score = mean(metric.compute(truth, seed) for seed in answers)
+    try:
+        terms = breakdown(answers, truth, metric)
+    except UnavailableError:
+        return Estimate(score)  # Too few rows for an interval.
+    reach = _crossed_half_width(terms, [_seed_scatter(terms)], CONFIDENCE)
+    if metric.higher_is_better:
+        return Estimate(score, _around_fraction(score, reach, metric.row_weights(truth)))
+    return Estimate(score, _around_loss(score, reach, _unseen_rows(truth, metric, CONFIDENCE)))
 
-    Scatter between seeds lowers the number of rows that the interval counts, to as many as would
-    leave the same uncertainty on their own (Korn and Graubard's effective sample size).
+
+def _around_fraction(score: float, reach: float, row_weights: Array) -> tuple[float, float]:
+    """Clopper and Pearson's interval, which stays within 0 to 1 and is not empty at either end.
+
+    It counts fewer rows where they weigh unequally (Kish's effective sample size). Where `reach`,
+    the half-width that the rows and seeds show, is wider still, it counts as many as would leave
+    that uncertainty on their own (Korn and Graubard's).
     """
-    hits = breakdown(predictions, truth, ACCURACY)
-    accuracy, n_rows = float(hits.terms.mean()), float(len(truth))
-    binomial = half_width([(accuracy * (1 - accuracy) / n_rows, math.inf)], CONFIDENCE)
-    reach = _crossed_half_width(hits, [_seed_scatter(hits)], CONFIDENCE)
+    relative = row_weights / row_weights.max()
+    n_rows = float(relative.sum() ** 2 / np.sum(relative**2))
+    binomial = half_width([(score * (1 - score) / n_rows, math.inf)], CONFIDENCE)
     if reach > binomial > 0:
         n_rows *= (binomial / reach) ** 2
-    right, wrong, tail = accuracy * n_rows, (1 - accuracy) * n_rows, (1 - CONFIDENCE) / 2
+    right, wrong, tail = score * n_rows, (1 - score) * n_rows, (1 - CONFIDENCE) / 2
     low = float(special.betaincinv(right, wrong + 1, tail)) if right else 0.0
     high = float(special.betaincinv(right + 1, wrong, 1 - tail)) if wrong else 1.0
-    return Estimate(accuracy, (low, high))
+    return low, high
+
+
+def _around_loss(loss: float, reach: float, unseen: float) -> tuple[float, float]:
+    """A gamma interval, which reaches further up than down (after Fay and Feuer).
+
+    A few confident mistakes make up much of a loss. A test set that lacks them shows both a low
+    loss and little scatter, so the upper end allows for `unseen` more.
+    """
+    deviation, tail = reach / half_width([(1, math.inf)], CONFIDENCE), (1 - CONFIDENCE) / 2
+
+    def quantile(centre: float, variance: float, share: float) -> float:
+        if not centre or not variance:
+            return centre
+        return float(special.gammaincinv(centre**2 / variance, share)) * variance / centre
+
+    low = quantile(loss, deviation**2, tail)
+    return min(low, loss), quantile(loss + unseen, deviation**2 + unseen**2, 1 - tail)
+
+
+def _unseen_rows(truth: Array, metric: Metric, confidence: float) -> float:
+    """The half-width due to rows that the test set lacks, in the class whose rows weigh most."""
+    heaviest = float(metric.row_weights(truth).max())
+    return half_width([(_UNSEEN_DISAGREEMENTS * heaviest**2, math.inf)], confidence)
 
 
 def beats_guessing(predictions: Sequence[Array], truth: Array) -> bool:

@@ -7,12 +7,15 @@ from functools import cache, cached_property
 from statistics import median
 from typing import Any
 
+from gpubench.analysis.chosen_metric import metric_of
 from gpubench.analysis.estimates import Estimate
 from gpubench.analysis.evaluation import Evaluation, evaluate
 from gpubench.analysis.measures import Measures, measure
+from gpubench.analysis.metrics import ACCURACY, Metric
 from gpubench.analysis.parity import Parity, judge
 from gpubench.analysis.target import time_to_target
 from gpubench.analysis.time_intervals import time_ratio
+from gpubench.errors import UnavailableError
 from gpubench.families import registry as families
 from gpubench.results.schema import Case, Record, Trial
 
@@ -33,6 +36,8 @@ class Row(Measures):
 
     label: str
     """Names the group, uniquely within the run: the model, and what the run varies."""
+    metric: Metric = ACCURACY
+    """What its run is ranked by."""
     parity: Parity | None = None
     """None for a case that did not finish or has nothing to be compared with."""
     fit_speedup: Speedup | None = None
@@ -52,19 +57,27 @@ class Row(Measures):
         """Worked out on first use, since it reads every trial's scores."""
         return evaluate(self.trials, self.truth)
 
+    @cached_property
+    def test_score(self) -> Estimate | None:
+        """In its run's metric. Where the model cannot give that, `metrics.reasons` says why."""
+        try:
+            return self.score(self.metric)
+        except UnavailableError:
+            return None
+
 
 def summarize(record: Record) -> list[Row]:
     """The rows of a run, group by group, in the order in which they first ran."""
     groups: dict[str, dict[tuple[str, str], list[Trial]]] = defaultdict(lambda: defaultdict(list))
     for trial in record.trials:
         groups[trial.case.group_key][trial.case.backend, trial.case.device].append(trial)
-    data = record.info.data
+    data, metric = record.info.data, metric_of(record.info.settings)
     measured = [[measure(trials, data) for trials in group.values()] for group in groups.values()]
     labels = _labels([group[0].case for group in measured])
     return [
         row
         for group, label in zip(measured, labels, strict=True)
-        for row in _compare_group(group, label)
+        for row in _compare_group(group, label, metric)
     ]
 
 
@@ -94,6 +107,8 @@ def json_row(row: Row) -> dict[str, Any]:
         "status": row.status,
         "reason": row.reason,
         "trials": len(row.trials),
+        "metric": row.metric.name,
+        **_estimate_fields("score", row.test_score),
         "train_accuracy": row.train_accuracy,
         **_estimate_fields("test_accuracy", row.test_accuracy),
         **row.metrics.values,
@@ -157,10 +172,10 @@ def _labels(groups: Sequence[Case]) -> list[str]:
     return labels
 
 
-def _compare_group(group: Sequence[Measures], label: str) -> list[Row]:
+def _compare_group(group: Sequence[Measures], label: str, metric: Metric) -> list[Row]:
     finished = [case for case in group if case.status == "ok"]
     if len(finished) < 2:
-        return [Row(**vars(case), label=label) for case in group]
+        return [Row(**vars(case), label=label, metric=metric) for case in group]
     reference = min(finished, key=_rank_as_reference)
     parity_with = cache(judge)
     parities = {case: parity_with(case, reference) for case in finished if case is not reference}
@@ -186,6 +201,7 @@ def _compare_group(group: Sequence[Measures], label: str) -> list[Row]:
         Row(
             **vars(case),
             label=label,
+            metric=metric,
             parity=parities.get(case),
             fit_speedup=speedup(case, [reference], lambda of: of.fit_times),
             predict_speedup=speedup(case, [reference], lambda of: of.predict_times),

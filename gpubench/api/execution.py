@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from rich.console import Console
 
+from gpubench.analysis.chosen_metric import metric_of, with_metric
 from gpubench.analysis.summary import Row, has_failures, summarize
 from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError, StorageError
@@ -22,7 +23,7 @@ from gpubench.report.merge import json_rows, merge
 from gpubench.report.terminal.printing import print_line
 from gpubench.report.terminal.study import print_run
 from gpubench.results import store
-from gpubench.results.schema import Record, RunInfo, Trial
+from gpubench.results.schema import METRIC_SETTING, Record, RunInfo, Trial
 
 _NOT_REPEATED = ("dry_run", "out", "resume", "quiet", "command")
 
@@ -40,6 +41,10 @@ class Results(Record):
     def failed(self) -> bool:
         """Whether a case failed or the parity gate tripped: the command's exit status 1."""
         return has_failures(self.rows)
+
+    def ranked_by(self, metric: str) -> Self:
+        """The same trials, scored and ranked by another metric."""
+        return with_metric(self, metric)
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """The rows as `--json` prints them."""
@@ -71,6 +76,7 @@ def execute(spec: RunSpec, options: Mapping[str, Any], call: Callable[[Dataset],
     `options` say where and how loudly. `call` words the call, if they give no command to store.
     """
     out, quiet = options.get("out"), options.get("quiet", False)
+    metric_of(spec.settings)  # Refuses an unknown name before the data is read.
     if not options.get("dry_run"):
         _check_folder(options)
     console = Console(stderr=True, quiet=quiet, soft_wrap=True)
@@ -88,7 +94,8 @@ def execute(spec: RunSpec, options: Mapping[str, Any], call: Callable[[Dataset],
             groups = session.begin(writer, info, planned.jobs, spec.method.repeats)
             _announce(planned.notice, info, console)
             session.carry_out(groups, planned, where, writer, quiet)
-            record = store.read(folder)
+            # A resumed run may have been started with another metric.
+            record = with_metric(store.read(folder), spec.settings.get(METRIC_SETTING))
             _derive(record, planned.data)
     print_line(console, f"Results are in {folder}")
     return Results(record.folder, record.info, record.trials)

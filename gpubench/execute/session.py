@@ -20,7 +20,7 @@ from gpubench.execute.site import Planned, Site
 from gpubench.execute.staging import encode_labels
 from gpubench.plan.jobs import Group, Job, pending_groups
 from gpubench.results import store
-from gpubench.results.schema import DataInfo, RunInfo, Trial
+from gpubench.results.schema import METRIC_SETTING, DataInfo, RunInfo, Trial
 
 _RESULTS_ROOT = Path("gpubench-results")
 
@@ -114,6 +114,7 @@ def _difference(old: RunInfo, new: RunInfo) -> str | None:
 def _identity(info: RunInfo) -> dict[str, Any]:
     settings, machine = dict(info.settings), info.environment
     cases = settings.pop("cases", ())
+    settings.pop(METRIC_SETTING, None)
     found = {f"setting `{name}`": value for name, value in settings.items()}
     found["number of cases"] = len(cases)
     for number, case in enumerate(cases, start=1):

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from gpubench.analysis.estimates import Estimate
-from gpubench.analysis.score_intervals import in_points, mean_accuracy
+from gpubench.analysis.score_intervals import in_points, mean_score
 from gpubench.analysis.summary import Row
 from gpubench.analysis.time_intervals import time_ratio
 
@@ -54,7 +54,7 @@ def more_accurate(first: Row, second: Row) -> Answer:
 def overfits(row: Row) -> Answer:
     """Both accuracies are of the first seed's model. Only the one on the test rows is a sample."""
     train = row.trials[0].train_accuracy
-    test = mean_accuracy(row.predictions[:1], row.truth)
+    test = mean_score(row.predictions[:1], row.truth)
     if train is None:
         return Answer(UNDECIDED, "the training accuracy was not scored")
     gap = Estimate(train - test.value, (train - test.high, train - test.low))

@@ -211,6 +211,15 @@ class RunOptions(TypedDict, total=False):
         Mapping[str, Any] | None,
         Option("Change a parameter, as svm.C=10.", "--set MODEL.NAME=VALUE", "set"),
     ]
+    metric: Annotated[
+        str | None,
+        Option(
+            "What ranks the models: accuracy, balanced_accuracy, f1_macro, roc_auc, "
+            "average_precision or log_loss. [default: accuracy]",
+            "--metric NAME",
+            in_suite=(str,),
+        ),
+    ]
     repeats: Annotated[
         int | None,
         Option("Trials of each case. [default: 5]", "--repeats N", "whole", "method", (int,)),

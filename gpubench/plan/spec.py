@@ -14,6 +14,7 @@ from gpubench.plan.jobs import Method, check_seed_and_threads
 from gpubench.plan.models import ChosenModel
 from gpubench.plan.options import of_part
 from gpubench.protocol import Estimator
+from gpubench.results.schema import METRIC_SETTING
 
 DEFAULT_MODELS = ("svm", "rf", "bp", "cnn")
 MAX_GROUPS = 10_000
@@ -67,7 +68,9 @@ def read(options: Mapping[str, Any], suite: suites.Suite | None = None) -> RunSp
     method = Method(**of_part("method", merged))
     axes = {name: _listed(name, value) for name, value in of_part("grid", options).items()}
     variants = _variants(suite.grids, axes, options.get("params", {}))
-    return RunSpec(variants, method, source, data_options, merged.get("thumbnails", False))
+    settings = {METRIC_SETTING: merged["metric"]} if "metric" in merged else {}
+    thumbnails = merged.get("thumbnails", False)
+    return RunSpec(variants, method, source, data_options, thumbnails, settings=settings)
 
 
 def _listed(name: str, given: Any) -> Any:

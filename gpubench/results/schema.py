@@ -13,6 +13,9 @@ from gpubench.results.scores import Scores
 
 FORMAT_VERSION = 1
 
+METRIC_SETTING = "metric"
+"""In a run's settings, where one was given. No trial depends on it, so a resume may change it."""
+
 Status = Literal["ok", "failed", "timeout", "out_of_memory", "skipped"]
 
 SHARED_CPU = "other programs were using the CPU"

@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 from scipy import optimize, special
 
-from gpubench.analysis.score_intervals import mean_accuracy, score_gain
+from gpubench.analysis.score_intervals import mean_score, score_gain
 from gpubench.analysis.time_intervals import median_time, time_ratio
 
 _ROW_SPREAD, _MODEL_SPREAD = 2.0, 1.0
@@ -41,7 +41,7 @@ def accuracy_coverage(models, runs):
     singles, gains = [], []
     for _ in range(runs):
         first, second = _predictions(models, rng)
-        singles.append(mean_accuracy(first, truth))
+        singles.append(mean_score(first, truth))
         gains.append(score_gain(first, second, truth))
     ours, theirs = models.accuracies
     return {"accuracy": coverage(singles, ours), "gain": coverage(gains, ours - theirs)}
@@ -81,23 +81,33 @@ def _level(accuracy, seed_effect):
 
 def metric_coverage(metric, runs, seeds=1, rows=300, rare=0.3):
     """Of the interval on a gain in any metric, on two classes of which the second is `rare`."""
-    rng = np.random.default_rng(0)
-
-    def draw(seeds, rows):
-        truth = (rng.random(rows) < rare).astype(int)
-        evidence = 2 * truth - 1 + rng.normal(size=rows)
-        sides = []
-        for error in (0.5, 0.8):  # Half of its variance is the model's, and half its seed's.
-            noise = rng.normal(size=rows) + rng.normal(size=(seeds, rows))
-            logits = 2 * (evidence + error * noise / np.sqrt(2)) + special.logit(rare)
-            chances = special.expit(np.stack([-logits, logits], axis=-1))
-            sides.append(chances.argmax(axis=-1) if metric.needs == "labels" else chances)
-        return *sides, truth
-
+    draw = partial(_two_classes, np.random.default_rng(0), metric, rare, 1)
     (ours,), (theirs,), truth = draw(1, 400_000)
     true = metric.compute(truth, ours) - metric.compute(truth, theirs)
     gains = [score_gain(*draw(seeds, rows), metric) for _ in range(runs)]
     return coverage(gains, true if metric.higher_is_better else -true)
+
+
+def score_coverage(metric, runs, seeds=1, rows=300, rare=0.3, signal=1):
+    """Of the interval on one model's score. A `signal` of 1 gives a ROC AUC of 0.9; 2, 0.994."""
+    draw = partial(_two_classes, np.random.default_rng(0), metric, rare, signal)
+    (answers,), _, truth = draw(1, 400_000)
+    samples = (draw(seeds, rows) for _ in range(runs))
+    scores = [mean_score(ours, tested, metric) for ours, _, tested in samples]
+    return coverage(scores, metric.compute(truth, answers))
+
+
+def _two_classes(rng, metric, rare, signal, seeds, rows):
+    """The answers of a better model and of a worse one, by seed, and the true labels."""
+    truth = (rng.random(rows) < rare).astype(int)
+    evidence = signal * (2 * truth - 1) + rng.normal(size=rows)
+    sides = []
+    for error in (0.5, 0.8):  # Half of its variance is the model's, and half its seed's.
+        noise = rng.normal(size=rows) + rng.normal(size=(seeds, rows))
+        logits = 2 * signal * (evidence + error * noise / np.sqrt(2)) + special.logit(rare)
+        chances = special.expit(np.stack([-logits, logits], axis=-1))
+        sides.append(chances.argmax(axis=-1) if metric.needs == "labels" else chances)
+    return *sides, truth
 
 
 def _sometimes(rng, size, chance, slowdown):

@@ -11,6 +11,7 @@ from tests.analysis.known_truths import (
     Models,
     accuracy_coverage,
     metric_coverage,
+    score_coverage,
     time_coverage,
 )
 
@@ -68,6 +69,13 @@ def test_a_few_lost_rows_are_covered_also_where_their_class_is_rare(metric, rare
 def test_the_jackknife_covers_a_gain_in_any_other_metric(metric):
     found = metric_coverage(metric, 150)
     assert found.share >= least_share(150)
+    assert found.width < 1.6
+
+
+@pytest.mark.parametrize("metric", METRICS[1:], ids=lambda metric: metric.name)
+def test_one_models_score_is_covered_in_every_metric(metric):
+    found = score_coverage(metric, 120)
+    assert found.share >= least_share(120)
     assert found.width < 1.6
 
 

@@ -8,6 +8,7 @@ from scipy.special import softmax
 from sklearn import metrics as oracle
 
 from gpubench.analysis import metrics
+from gpubench.analysis.chosen_metric import with_metric
 from gpubench.analysis.summary import json_row, summarize
 from gpubench.results.scores import Scores
 from tests.analysis.synthetic import case, record, trials
@@ -31,7 +32,7 @@ def answers(n_classes, tested=None, seed=0):
     return truth, rng.normal(size=(len(truth), n_classes)) + np.eye(n_classes)[truth]
 
 
-def summary_of(truth, *repeats, kind="probabilities", **fields):
+def summary_of(truth, *repeats, kind="probabilities", metric=None, **fields):
     labels = [values.argmax(axis=1) for values in repeats]
     plain = trials(case(), [1.0] * len(repeats), predictions=labels)
     scored = [
@@ -39,7 +40,7 @@ def summary_of(truth, *repeats, kind="probabilities", **fields):
         for trial, values in zip(plain, repeats, strict=True)
     ]
     scored[-1] = replace(scored[-1], **fields)
-    return summarize(record(scored, truth=truth))[0]
+    return summarize(with_metric(record(scored, truth=truth), metric))[0]
 
 
 def row_of(*arguments, **fields):
@@ -95,6 +96,44 @@ def test_the_better_model_has_a_gain_in_every_metric_even_a_loss(metric):
     gain = summary_of(truth, good).gain_over(summary_of(truth, poor), metric)
     difference = expected(truth, good)[metric.name] - expected(truth, poor)[metric.name]
     assert 0 < gain.low < gain.value == pytest.approx(abs(difference), abs=1e-5)
+
+
+@pytest.mark.parametrize("name", [metric.name for metric in metrics.METRICS])
+def test_a_rows_score_is_in_the_runs_metric_and_inside_its_interval(name):
+    truth, logits = answers(3)
+    values = softmax(logits, axis=1)
+    row = row_of(truth, values, metric=name)
+    assert row["metric"] == name
+    assert row["score"] == pytest.approx(expected(truth, values)[name], abs=1e-5)
+    assert 0 < row["score_low"] < row["score"] < row["score_high"]
+
+
+@pytest.mark.parametrize("name", [metric.name for metric in metrics.METRICS])
+def test_a_flawless_score_on_few_rows_is_not_certain(name):
+    truth = np.arange(20) % 2
+    row = row_of(truth, np.eye(2)[truth], metric=name)
+    assert row["score_low"] >= 0
+    assert 0.1 < row["score_high"] - row["score_low"] < row["score_high"] + 1e-9 < 1.001
+
+
+def test_a_score_has_no_interval_on_one_row_of_a_class_and_no_value_without_its_answers():
+    truth, logits = (np.arange(600) == 0).astype(int), answers(2)[1]
+    lone = row_of(truth, logits, kind="decisions", metric="roc_auc")
+    assert (lone["score"], lone["score_low"]) == (lone["roc_auc"], None)
+    absent = row_of(truth, logits, kind="decisions", metric="log_loss")
+    assert (absent["metric"], absent["score"], absent["score_high"]) == ("log_loss", None, None)
+
+
+@pytest.mark.parametrize("kind", ["ordinary", "saturated float32", "votes"])
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision", "log_loss"])
+def test_stripped_scores_keep_their_metric_on_any_rows(name, n_classes, kind):
+    truth, logits = answers(n_classes)
+    metric, values, rows = metrics.metric_named(name), KINDS[kind](logits), slice(0, None, 3)
+    stripped = Scores.packed("probabilities", metric.stripped(truth, values)).read()
+    assert metric.compute(truth[rows], stripped[rows]) == pytest.approx(
+        expected(truth[rows], values[rows])[name], abs=1e-5 if name == "log_loss" else 1e-12
+    )
 
 
 def test_decisions_rank_the_rows_but_have_no_log_loss():

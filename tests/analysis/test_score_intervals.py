@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn.metrics import balanced_accuracy_score
 
 from gpubench.analysis.metrics import ACCURACY, BALANCED_ACCURACY, METRICS
-from gpubench.analysis.score_intervals import mean_accuracy, score_gain
+from gpubench.analysis.score_intervals import mean_score, score_gain
 from tests.analysis.synthetic import TRUTH, seeded_predictions, wrong_on
 
 
@@ -14,7 +14,7 @@ from tests.analysis.synthetic import TRUTH, seeded_predictions, wrong_on
 @pytest.mark.parametrize(("right", "n"), [(0, 7), (7, 7), (1, 1), (33, 50), (9446, 10_000)])
 def test_an_accuracy_that_no_seed_changes_has_scipys_exact_interval(right, n, seeds):
     expected = stats.binomtest(right, n).proportion_ci(method="exact")
-    accuracy = mean_accuracy([np.arange(n) < right] * seeds, np.ones(n, int))
+    accuracy = mean_score([np.arange(n) < right] * seeds, np.ones(n, int))
     assert (accuracy.value, *accuracy.interval) == pytest.approx((right / n, *expected))
 
 

@@ -7,8 +7,10 @@ import pytest
 from typer.testing import CliRunner
 
 import gpubench
+from gpubench.analysis.metrics import METRICS
 from gpubench.api import paper
 from gpubench.cli import app
+from gpubench.errors import InputError
 from gpubench.plan.options import OPTIONS
 
 KEYWORDS = {
@@ -19,6 +21,7 @@ KEYWORDS = {
     "image_shape": "4x4",
     "scale": "none",
     "train_sizes": [50, 100],
+    "metric": "f1_macro",
     "repeats": 2,
     "seed": 7,
     "threads": 1,
@@ -40,6 +43,12 @@ def test_each_interface_plans_the_same_cases(tmp_path):
     assert from_suite.info.settings == expected.info.settings
     assert from_suite.info.data.sha256 == expected.info.data.sha256
     assert json.loads(CliRunner().invoke(app, words).stdout) == expected.to_dicts()
+
+
+def test_an_unknown_metric_is_refused_before_the_data_is_read_and_the_help_has_the_known_ones():
+    with pytest.raises(InputError, match=r"Unknown metric 'rocauc'\. Did you mean 'roc_auc'"):
+        gpubench.run("rf", data="no-such-file.csv", metric="rocauc")
+    assert all(metric.name in OPTIONS["metric"].about for metric in METRICS)
 
 
 def test_help_lists_the_keywords_and_others_are_refused():
