@@ -28,7 +28,8 @@ def test_reader(estimator_benchmark, size):
     estimator_benchmark(Reader, WORLD["data"], device=WORLD["device"], repeats=3)
 
 def test_other(estimator_benchmark):
-    estimator_benchmark({{"second": Reader}}, DATA, device="cpu", repeats=3)
+    models = {{"second": Reader}}
+    estimator_benchmark(models, DATA, device="cpu", repeats=3, metric=WORLD["metric"])
 """
 # The real machine's description takes pytest-benchmark a second.
 CONFTEST = "def pytest_benchmark_generate_machine_info(): return {}"
@@ -60,7 +61,7 @@ class Reader:
 
     def decision_function(self, x):
         WORLD[self.account] += 7
-        return x[:, 0] - (np.arange(len(x)) < 100) * 2 * x[:, 0]
+        return x[:, 0] - (np.arange(len(x)) < WORLD["misranked"]) * 2 * x[:, 0]
 
 
 @pytest.fixture
@@ -77,6 +78,7 @@ def session(pytester, monkeypatch):
 
     WORLD.clear()
     WORLD.update(now=0, queued=0, fits=0, first_use=100, fit_seconds=2, mistakes=20)
+    WORLD.update(metric=None, misranked=100)
     WORLD.update(data=DATA, sizes=["s", "m"], device="auto", devices=["cpu", "cuda"])
     monkeypatch.setattr(devices, "unavailable", unavailable)
     monkeypatch.setitem(sys.modules, "cupy", None)  # A real CuPy would look for the pretend card.
@@ -156,6 +158,41 @@ def test_a_baseline_of_the_first_release_still_gates(session):
     assert session(*gate).ret == 0
     WORLD["mistakes"] = 60
     session(*gate).stdout.fnmatch_lines(["*: accuracy fell by 4.00 points."])
+
+
+@pytest.mark.parametrize(
+    ("metric", "harmless", "harmful", "failure"),
+    [
+        ("roc_auc", "mistakes", "misranked", "ROC AUC fell by 0.2000."),
+        ("f1_macro", "misranked", "mistakes", "macro F1 fell by 0.2800."),
+    ],
+)
+def test_the_gate_judges_the_tests_own_metric(session, metric, harmless, harmful, failure):
+    WORLD["metric"] = metric
+    session("-k", "other", "--benchmark-save=base")
+    WORLD[harmless] = 300
+    assert session("-k", "other", *GATE).ret == 0
+    WORLD[harmful] = 300
+    result = session("-k", "other", *GATE)
+    assert result.ret == 1
+    result.stdout.fnmatch_lines([f"* {metric} *", f"*: {failure}"])
+
+
+def test_a_baseline_saved_without_the_metric_still_gates_accuracy(session):
+    session("-k", "other", "--benchmark-save=base")
+    WORLD.update(metric="roc_auc", mistakes=60)
+    result = session("-k", "other", *GATE)
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["*is judged by accuracy*", "*: accuracy fell by 4.00 points."])
+
+
+def test_a_model_that_no_longer_gives_the_metric_fails_the_gate(session, monkeypatch):
+    WORLD["metric"] = "roc_auc"
+    session("-k", "other", "--benchmark-save=base")
+    monkeypatch.delattr(Reader, "decision_function")
+    result = session("-k", "other", *GATE)
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["*no longer gives ROC AUC: the model has neither*"])
 
 
 def test_other_data_under_the_same_name_fails_the_gate(saved):

@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
 
-from gpubench.analysis.gate import Limits, TimeChange, judge_predictions, judge_times, timings
+from gpubench.analysis.chosen_metric import first_chosen, metric_of, with_metric
+from gpubench.analysis.gate import Limits, TimeChange, judge_scores, judge_times, timings
+from gpubench.analysis.metrics import ACCURACY, Metric
 from gpubench.analysis.summary import Row, summarize
 from gpubench.analysis.time_intervals import MIN_REPEATS
 from gpubench.errors import InputError
@@ -44,6 +47,7 @@ class Comparison:
     notices: Sequence[str]
     """What else differs between the runs."""
     limits: Limits
+    metric: Metric
 
     @property
     def regressions(self) -> list[Change]:
@@ -58,8 +62,13 @@ class Comparison:
         return 2 if "too few" in verdicts or verdicts <= {"new", "not run"} else 0
 
 
-def compare(old: Record, new: Record, limits: Limits) -> Comparison:
-    """Compare two runs. Raises InputError where they were made on different data."""
+def compare(old: Record, new: Record, limits: Limits, metric: str | None = None) -> Comparison:
+    """Compare two runs, by default in the metric that the new one was given, or else the old.
+
+    Raises InputError where they were made on different data.
+    """
+    metric = first_chosen([new, old]) if metric is None else metric
+    old, new = with_metric(old, metric), with_metric(new, metric)
     old_rows, new_rows = summarize(old), summarize(new)
     _require_same_data(old, new)
     matches = _match(old_rows, new_rows)
@@ -69,13 +78,13 @@ def compare(old: Record, new: Record, limits: Limits) -> Comparison:
     for before in old_rows:
         after = matches.get(before)
         if after and before.status == after.status == "ok":
-            changes.append(_measured_change(before, after, new, limits, n_cases))
+            changes.append(_measured_change(before, after, limits, n_cases))
         else:
             changes.append(_change_of_status(after or before, before, after))
     matched = set(matches.values())
     changes += [_change_of_status(row, None, row) for row in new_rows if row not in matched]
     notices = [*_machine_notices(old, new), *_case_notices(matches)]
-    return Comparison(changes, notices, limits)
+    return Comparison(changes, notices, limits, metric_of(new.info.settings))
 
 
 def _require_same_data(old: Record, new: Record) -> None:
@@ -152,17 +161,20 @@ def _lost_parity(old: Row | None, new: Row) -> list[str]:
     return [f"now fails parity with {new.parity.reference}: {new.parity.evidence}"]
 
 
-def _measured_change(old: Row, new: Row, run: Record, limits: Limits, n_cases: int) -> Change:
+def _measured_change(old: Row, new: Row, limits: Limits, n_cases: int) -> Change:
     before, after = timings(old), timings(new)
     fit, predict = (judge_times(before[step], after[step], limits, n_cases) for step in before)
     found: list[tuple[ChangeVerdict, str]] = [
         ("fails", finding) for finding in _lost_parity(old, new)
     ]
+    if old.test_score and not new.test_score:
+        found.append(("fails", f"no longer gives {new.metric.in_words}: {new.why_no_score}"))
     if min(len(old.trials), len(new.trials)) < MIN_REPEATS:
         found.append(("too few", ""))
     else:
-        scores = judge_predictions(old.predictions, new.predictions, run.info.data.y_test, n_cases)
-        fell = f"{scores.measure} fell by {-100 * scores.gain:.2f} points"
+        metric = new.metric if old.test_score and new.test_score else ACCURACY
+        scores = judge_scores(partial(new.gain_over, old), metric, n_cases)
+        fell = scores.loss_in_words
         if scores.verdict == "undecided":
             fell += ", but chance could explain that: run both again with more repeats"
         found += [
@@ -218,6 +230,9 @@ def _case_notices(matches: dict[Row, Row]) -> Iterator[str]:
         for side, row in (("old", old), ("new", new)):
             if row.noise:
                 affected[f"The {side} run was noisy"].append(new.name)
+        if old.status == new.status == "ok" and not old.test_score:
+            lack = f"The old run has no {old.metric.in_words} ({old.why_no_score})"
+            affected[f"{lack}, so accuracy is judged"].append(new.name)
     for notice, names in affected.items():
         everywhere = len(names) == len(matches) > 1
         yield f"{notice} in {'every case' if everywhere else ', '.join(names)}."

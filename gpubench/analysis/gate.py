@@ -5,29 +5,27 @@ docs/statistics.md gives the reasoning and the measured error rates.
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
 from gpubench.analysis.estimates import Estimate
 from gpubench.analysis.measures import Measures
-from gpubench.analysis.metrics import ACCURACY, BALANCED_ACCURACY
+from gpubench.analysis.metrics import ACCURACY, BALANCED_ACCURACY, Metric
 from gpubench.analysis.parity import MAX_LOSS
-from gpubench.analysis.score_intervals import score_gain
 from gpubench.analysis.time_intervals import spread, time_ratio
 from gpubench.errors import InputError
-from gpubench.protocol import Array
 from gpubench.results.schema import SHARED_CPU, SHARED_GPU
 
 FALSE_ALARMS = 0.02
 """How often a whole comparison may trip by chance. Its tests share this equally."""
 
 TESTS_PER_CASE = 4
-"""Fit time, predict time, accuracy and balanced accuracy."""
+"""Fit time, predict time, and at most two scores."""
 
 MIN_DROP = 0.001
-"""A smaller loss of accuracy never trips the gate, however many rows prove it."""
+"""A smaller change of a score never trips the gate, however many rows prove it."""
 
 ASSUMED_DRIFT = 0.02
 """Between long runs, on a machine whose drift is not given."""
@@ -82,10 +80,18 @@ class TimeChange:
 
 
 @dataclass(frozen=True)
-class AccuracyChange:
-    measure: str
+class ScoreChange:
+    metric: Metric
     gain: float
     verdict: Literal["less accurate", "undecided", "same"]
+
+    @property
+    def loss_in_words(self) -> str:
+        moved = "fell" if self.metric.higher_is_better else "rose"
+        amount = (
+            f"{-100 * self.gain:.2f} points" if self.metric.is_hit_rate else f"{-self.gain:.4f}"
+        )
+        return f"{self.metric.in_words} {moved} by {amount}"
 
 
 def confidence_per_test(n_cases: int) -> float:
@@ -136,20 +142,18 @@ def judge_times(old: Timing, new: Timing, limits: Limits, n_cases: int) -> TimeC
     return TimeChange(ratio, "undecided" if reason else "slower", reason)
 
 
-def judge_predictions(
-    old: Sequence[Array], new: Sequence[Array], truth: Array, n_cases: int
-) -> AccuracyChange:
-    """Judge the plain and the balanced accuracy of one of `n_cases` cases. One array per seed."""
-    confidence = confidence_per_test(n_cases)
-    gains = {
-        metric: score_gain(new, old, truth, metric, confidence)
-        for metric in (ACCURACY, BALANCED_ACCURACY)
-    }
-    for metric, gain in gains.items():
+def judge_scores(
+    gain_in: Callable[[Metric, float], Estimate], metric: Metric, n_cases: int
+) -> ScoreChange:
+    """Judge one of `n_cases` cases. `gain_in` gives its new score over its old, at a confidence."""
+    # Plain accuracy alone would pass a model that has lost a rare class.
+    watched = (ACCURACY, BALANCED_ACCURACY) if metric is ACCURACY else (metric,)
+    gains = {each: gain_in(each, confidence_per_test(n_cases)) for each in watched}
+    for each, gain in gains.items():
         if gain.high < 0 and gain.value < -MIN_DROP:
-            return AccuracyChange(metric.in_words, gain.value, "less accurate")
-    plain = gains[ACCURACY].value
-    return AccuracyChange(ACCURACY.in_words, plain, "undecided" if plain < -MAX_LOSS else "same")
+            return ScoreChange(each, gain.value, "less accurate")
+    change = gains[metric].value
+    return ScoreChange(metric, change, "undecided" if change < -MAX_LOSS else "same")
 
 
 def _blame_on_machine(slow: Timing, fast: Timing, spells: bool) -> str:

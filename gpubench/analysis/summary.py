@@ -11,7 +11,7 @@ from gpubench.analysis.chosen_metric import metric_of
 from gpubench.analysis.estimates import Estimate
 from gpubench.analysis.evaluation import Evaluation, evaluate
 from gpubench.analysis.measures import Measures, measure
-from gpubench.analysis.metrics import ACCURACY, Metric
+from gpubench.analysis.metrics import ACCURACY, ROC_AUC, Metric
 from gpubench.analysis.parity import Parity, judge
 from gpubench.analysis.target import time_to_target
 from gpubench.analysis.time_intervals import time_ratio
@@ -59,11 +59,27 @@ class Row(Measures):
 
     @cached_property
     def test_score(self) -> Estimate | None:
-        """In its run's metric. Where the model cannot give that, `metrics.reasons` says why."""
+        """In its run's metric."""
         try:
             return self.score(self.metric)
         except UnavailableError:
             return None
+
+    @property
+    def why_no_score(self) -> str | None:
+        """For a case that finished, why it cannot give its run's metric."""
+        return None if self.test_score else self.metrics.reasons.get(self.metric.name)
+
+    @cached_property
+    def ranks_rows(self) -> bool:
+        """Whether its run is judged on scores, and its own order the rows better than chance.
+
+        Where a class is rare, a good model may never give it the highest score on any row.
+        """
+        try:
+            return self.metric.needs != "labels" and self.score(ROC_AUC).low > 0.5
+        except UnavailableError:
+            return False
 
 
 def summarize(record: Record) -> list[Row]:

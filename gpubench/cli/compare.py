@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from gpubench.cli.options import StoredMetric
 from gpubench.errors import InputError
 
 Old = Annotated[Path, Argument(metavar="OLD_DIR", help="The results folder of the baseline.")]
@@ -29,11 +30,12 @@ def compare(
     new: New,
     threshold: Threshold = "10%",
     drift: Drift = None,
+    metric: StoredMetric = None,
     markdown: Markdown = False,
 ) -> None:
-    """Show the changes in time, memory and accuracy between two runs.
+    """Show the changes in time, memory and score between two runs.
 
-    Exit status: 1 on a significant slowdown past the threshold, a drop in accuracy, or a case that
+    Exit status: 1 on a significant slowdown past the threshold, a worse score, or a case that
     vanished or now fails; 2 when the trials are too few to judge or the data differ.
     """
     from rich.console import Console
@@ -44,7 +46,7 @@ def compare(
 
     known_drift = None if drift is None else _fraction("--drift", drift)
     limits = gate.Limits(_fraction("--threshold", threshold), known_drift)
-    comparison = compare.compare(store.read(old), store.read(new), limits)
+    comparison = compare.compare(store.read(old), store.read(new), limits, metric)
     if markdown:
         # Markdown is bound for a file or a web page, whatever the terminal's encoding.
         typer.echo(comparison_markdown(comparison).encode("utf-8"), nl=False)

@@ -19,6 +19,12 @@ from gpubench.plan.options import OPTIONS, Option
 
 Command = Callable[..., None]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON list with a row per case.")]
+StoredMetric = Annotated[
+    str | None,
+    typer.Option(
+        "--metric", metavar="NAME", help="As for gpubench run. [default: the metric of the run]"
+    ),
+]
 
 _TYPES: Mapping[str, Any] = {
     "text": str | None,

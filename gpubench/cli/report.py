@@ -41,6 +41,7 @@ def report(
     folders: Folders,
     out: Page = None,
     export: Export = None,
+    metric: options.StoredMetric = None,
     thumbnails: Thumbnails = False,
     as_json: options.Json = False,
 ) -> None:
@@ -51,7 +52,7 @@ def report(
     from gpubench.report.terminal import printing, study
     from gpubench.results import store
 
-    runs = merge.merge([store.read(folder) for folder in folders], thumbnails)
+    runs = merge.merge([store.read(folder) for folder in folders], thumbnails, metric)
     if export:
         files.check_export_folder(export)
     if as_json:

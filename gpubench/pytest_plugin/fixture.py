@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 
+from gpubench.analysis.chosen_metric import metric_of
 from gpubench.analysis.summary import Row, summarize
 from gpubench.errors import InputError, UnavailableError
 from gpubench.execute import session, site
@@ -22,6 +23,7 @@ from gpubench.results.schema import Record, RunInfo
 # The others need a process for each case, or a results folder.
 _OPTIONS = [
     *("models", "data", "backends", "device", "train_sizes", "params", "repeats", "seed"),
+    "metric",
     *(name for name, option in OPTIONS.items() if option.part == "data"),
 ]
 
@@ -61,7 +63,9 @@ class EstimatorBenchmark:
     def _measure(self, options: dict[str, Any]) -> Record:
         """The cases that ran. One that its library cannot run does not stop the others."""
         here = site.ThisMachine(THIS_PROCESS)
-        planned = site.prepare(spec.read(options), here)
+        run = spec.read(options)
+        metric_of(run.settings)  # Refuses an unknown name before the data is read.
+        planned = site.prepare(run, here)
         method = planned.spec.method
         method = method if self._benchmark.enabled else replace(method, repeats=1)
         groups = pending_groups([job for job in planned.jobs if not job.skip], method.repeats)

@@ -1,19 +1,18 @@
-"""What a session has measured: accuracy beside the times, and against the baseline."""
+"""What a session has measured: scores beside the times, and against the baseline."""
 
-import base64
 import io
-import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 from typing import Any
 
-import numpy as np
 from rich.console import Console
 
-from gpubench.analysis.gate import judge_predictions
+from gpubench.analysis.gate import judge_scores
+from gpubench.analysis.metrics import ACCURACY
 from gpubench.analysis.summary import Row
-from gpubench.protocol import Array
+from gpubench.pytest_plugin import saved_answers
 from gpubench.pytest_plugin.baselines import TEST_ID, SavedEntry
 from gpubench.report import text
 from gpubench.report.terminal.printing import print_notes, print_table
@@ -21,7 +20,6 @@ from gpubench.results.schema import DataInfo, RunInfo
 
 _UNWRAPPED = 200
 """Names stay whole, as in pytest-benchmark's own tables."""
-_HITS = "test_hits"
 _DATA = "data_sha256"
 
 
@@ -61,8 +59,7 @@ class Ledger:
         if step != "fit":
             return {TEST_ID: test}
         self._cases[name] = _Case(test, label, row, info.data)
-        hits = [_packed(labels == info.data.y_test) for labels in row.predictions]
-        return {TEST_ID: test, _DATA: info.data.sha256, _HITS: hits}
+        return {TEST_ID: test, _DATA: info.data.sha256, **saved_answers.save(row)}
 
     def accuracy_failures(self, baselines: Sequence[SavedEntry]) -> list[str]:
         """A line for each case that `gpubench compare`'s gate finds less accurate than it was."""
@@ -72,23 +69,24 @@ class Ledger:
             if saved[_DATA] != case.data.sha256:
                 failures.append(f"{name} cannot be compared: the baseline has other data.")
                 continue
-            truth = case.data.y_test
-            before = [np.where(_unpacked(hits, len(truth)), truth, -1) for hits in saved[_HITS]]
-            change = judge_predictions(before, case.row.predictions, truth, len(matched))
+            row = case.row
+            metric = row.metric if saved_answers.can_give(saved, row.metric) else ACCURACY
+            if metric is row.metric and not row.test_score:
+                failures.append(f"{name} no longer gives {metric.in_words}: {row.why_no_score}.")
+                continue
+            before = saved_answers.restore(saved, metric, row.case, case.data)
+            change = judge_scores(partial(row.gain_over, before), metric, len(matched))
             if change.verdict == "less accurate":
-                failures.append(
-                    f"{name}: {change.measure} fell by {-100 * change.gain:.2f} points."
-                )
+                failures.append(f"{name}: {change.loss_in_words}.")
         return failures
 
     def table(self, baselines: Sequence[SavedEntry]) -> str:
-        before = {name: saved["test_accuracy"] for name, _, saved in self._matched(baselines)}
+        before = {name: saved for name, _, saved in self._matched(baselines)}
         lines = [
             [
                 case.test.partition("::")[2].partition("[")[0],
                 case.label,
-                text.percent(case.row.test_accuracy.value if case.row.test_accuracy else None),
-                text.percent(before.get(name)),
+                *_score_cells(case.row, before.get(name, {})),
                 text.seconds(median(case.row.fit_times)),
                 text.seconds(median(case.row.predict_times)),
             ]
@@ -96,15 +94,21 @@ class Ledger:
         ]
         stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii", newline="")
         console = Console(file=stream, color_system=None, width=_UNWRAPPED)
-        header = ["test", "case", "accuracy", "baseline", "fit", "predict"]
+        header = [
+            "test",
+            "case",
+            "accuracy",
+            "baseline",
+            "metric",
+            "score",
+            "baseline",
+            "fit",
+            "predict",
+        ]
         print_table(console, "gpubench: test accuracy and median times", header, lines, n_labels=2)
         print_notes(
             console,
-            (
-                f"{case.label} fell back: {case.row.fallback}"
-                for case in self._cases.values()
-                if case.row.fallback
-            ),
+            (note for name, case in self._cases.items() for note in _notes(case, before.get(name))),
         )
         print_notes(console, self.skips)
         stream.seek(0)
@@ -116,11 +120,24 @@ class Ledger:
                 yield entry["fullname"], case, entry["extra_info"]
 
 
-def _packed(hits: Array) -> str:
-    """Which test rows a round got right, in a few hundred characters."""
-    return base64.b64encode(zlib.compress(np.packbits(hits).tobytes())).decode("ascii")
+def _score_cells(row: Row, saved: SavedEntry) -> list[str]:
+    """The accuracy and the baseline's; then any other metric, its score and the baseline's."""
+    accuracy = row.test_accuracy.value if row.test_accuracy else None
+    cells = [text.percent(accuracy), text.percent(saved.get("test_accuracy"))]
+    if (metric := row.metric) is ACCURACY:
+        return [*cells, "", "", ""]
+    score = text.score(row.test_score.value, metric) if row.test_score else "absent"
+    return [*cells, metric.name, score, text.score(saved.get(metric.name), metric)]
 
 
-def _unpacked(packed: str, n_rows: int) -> Array:
-    bits = np.frombuffer(zlib.decompress(base64.b64decode(packed)), np.uint8)
-    return np.unpackbits(bits, count=n_rows)
+def _notes(case: _Case, saved: SavedEntry | None) -> Iterator[str]:
+    row, metric = case.row, case.row.metric
+    if row.fallback:
+        yield f"{case.label} fell back: {row.fallback}"
+    if not row.test_score:
+        yield f"{case.label} has no {metric.in_words}: {row.why_no_score}"
+    elif saved and not saved_answers.can_give(saved, metric):
+        yield (
+            f"{case.label} is judged by accuracy, as its baseline was not saved with "
+            f"{metric.name}. Save a new one."
+        )

@@ -67,12 +67,17 @@ def export(runs: Sequence[Run], folder: Path) -> int:
     return saved
 
 
-def data_frame(*results: Record | str | os.PathLike[str]) -> pd.DataFrame:
-    """A row per case of finished runs or results folders, with the columns of `--json`."""
+def data_frame(
+    *results: Record | str | os.PathLike[str], metric: str | None = None
+) -> pd.DataFrame:
+    """A row per case of finished runs or results folders, with the columns of `--json`.
+
+    The column `score` is in `metric`, by default the one that the runs were given.
+    """
     import pandas as pd
 
     records = [given if isinstance(given, Record) else store.read(given) for given in results]
-    return pd.DataFrame(json_rows(merge(records)))
+    return pd.DataFrame(json_rows(merge(records, metric=metric)))
 
 
 def _assets(runs: Sequence[Run]) -> Iterator[tuple[str, Table | Chart]]:

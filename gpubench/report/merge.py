@@ -1,10 +1,13 @@
 """Results folders side by side. Each case keeps its run, since times belong to a machine."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from gpubench.analysis.chosen_metric import first_chosen, metric_of, with_metric
+from gpubench.analysis.metrics import Metric
 from gpubench.analysis.summary import Row, json_row, summarize
 from gpubench.paper.published import ENTRIES
 from gpubench.paper.study import Study, assess
@@ -22,6 +25,11 @@ class Run:
     study: Study | None
     thumbnails: bool = False
     """Whether the reader asked for stored images, even those that may be private."""
+
+    @property
+    def metric(self) -> Metric:
+        """The same for all the runs on its data that it is merged with."""
+        return metric_of(self.record.info.settings)
 
     def tagged(self, name: str) -> str:
         return f"{name} [{self.tag}]" if self.tag else name
@@ -54,14 +62,31 @@ class Finished(Result):
     fit_seconds: float
     predict_seconds: float
 
+    @property
+    def score(self) -> float | None:
+        """In its run's metric, if the model can give that."""
+        return self.row.test_score.value if self.row.test_score else None
 
-def merge(records: Sequence[Record], thumbnails: bool = False) -> list[Run]:
-    """A run per folder, tagged with the folder's name. A folder given twice counts once."""
+    @property
+    def merit(self) -> float:
+        """Orders cases by their score: more is better in any metric, and no score comes last."""
+        return -math.inf if self.score is None else self.row.metric.sign * self.score
+
+
+def merge(
+    records: Sequence[Record], thumbnails: bool = False, metric: str | None = None
+) -> list[Run]:
+    """A run per folder, tagged with the folder's name. A folder given twice counts once.
+
+    Runs on the same data compete, so they share a metric: `metric`, or the first that one has.
+    """
     distinct = {record.folder.resolve(): record for record in records}
     names = Counter(folder.name for folder in distinct)
     runs = []
     for number, (folder, record) in enumerate(distinct.items(), start=1):
         tag = folder.name if names[folder.name] == 1 else f"{folder.name} {number}"
+        rivals = (run for run in records if run.info.data.sha256 == record.info.data.sha256)
+        record = with_metric(record, first_chosen(rivals) if metric is None else metric)
         rows = summarize(record)
         study = assess(record, rows)
         runs.append(Run(record, rows, tag if len(distinct) > 1 else "", study, thumbnails))

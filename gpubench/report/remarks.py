@@ -4,10 +4,19 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from gpubench.analysis.metrics import ACCURACY, Metric
 from gpubench.analysis.summary import Row
 from gpubench.report import text
 
-ONE_SEED = "With one repeat, an accuracy's interval leaves out the luck of the seed."
+
+def one_seed(metric: Metric) -> str:
+    whose = "an accuracy's" if metric is ACCURACY else "a score's"
+    return f"With one repeat, {whose} interval leaves out the luck of the seed."
+
+
+def majority_baseline(row: Row) -> str:
+    gets = "scores" if row.metric is ACCURACY else "has an accuracy of"
+    return f"Always answering the majority class {gets} {text.percent(row.majority_accuracy)}."
 
 
 def remarks(row: Row) -> Iterable[str]:
@@ -20,6 +29,8 @@ def remarks(row: Row) -> Iterable[str]:
         yield f"{row.name} fails parity with {row.parity.reference}: {row.parity.evidence}."
     if row.parity and row.parity.verdict == "unchecked":
         yield f"{row.name} is unchecked, as a loss is not ruled out: {row.parity.evidence}."
+    if row.status == "ok" and (why := row.why_no_score):
+        yield f"{row.name} has no {row.metric.in_words}, so it is not ranked: {why.rstrip('.')}."
     if row.test_accuracy and not row.beats_majority:
         yield _against_majority(row)
     if row.fallback:
@@ -30,6 +41,11 @@ def remarks(row: Row) -> Iterable[str]:
 
 def _against_majority(row: Row) -> str:
     balanced = text.percent(row.balanced_accuracy)
+    if not row.has_learned and row.ranks_rows:
+        return (
+            f"{row.name} orders the rows better than chance, but its labels are no better than "
+            "always answering the majority class. To use it, choose a threshold on its scores."
+        )
     if not row.has_learned:
         return (
             f"{row.name} is no better than always answering the majority class, and a guess "

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from gpubench.analysis.metrics import Metric
+
 ABSENT = "-"
 NOT_REACHED = "not reached"
 
@@ -49,6 +51,20 @@ def status(name: str) -> str:
 def points(difference: float | None) -> str:
     """A difference between two accuracies, in percentage points."""
     return ABSENT if difference is None else f"{100 * difference:+z.2f}"
+
+
+def score(value: float | None, metric: Metric) -> str:
+    """A share of the rows as a percentage, and any other score as it is usually quoted."""
+    return percent(value) if value is None or metric.is_hit_rate else f"{value:.4f}"
+
+
+def score_change(difference: float | None, metric: Metric) -> str:
+    return points(difference) if difference is None or metric.is_hit_rate else f"{difference:+z.4f}"
+
+
+def capitalized(words: str) -> str:
+    """Unlike `str.capitalize`, it leaves an acronym as it is."""
+    return words[:1].upper() + words[1:]
 
 
 def times(ratio: float) -> str:

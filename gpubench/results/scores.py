@@ -47,7 +47,11 @@ class Scores:
         planes = np.moveaxis(columns[..., None].view(np.uint8), -1, 0)
         output = io.BytesIO()
         np.savez_compressed(output, planes=np.ascontiguousarray(planes))
-        return cls(kind, _name_of(output.getvalue()), output.getvalue())
+        return cls.from_content(kind, output.getvalue())
+
+    @classmethod
+    def from_content(cls, kind: ScoreKind, content: bytes) -> Self:
+        return cls(kind, _name_of(content), content)
 
     def content(self) -> bytes:
         """Raises FileNotFoundError for a file that was deleted, or not copied with its record."""

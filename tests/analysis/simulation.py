@@ -1,10 +1,13 @@
 """Simulated pairs of runs, put through the real gate."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from gpubench.analysis.gate import Limits, Timing, judge_predictions, judge_times
+from gpubench.analysis.gate import Limits, Timing, judge_scores, judge_times
+from gpubench.analysis.metrics import ACCURACY
+from gpubench.analysis.score_intervals import score_gain
 
 N_ROWS = 10_000
 TRUTH = (np.arange(N_ROWS) % 10).astype(np.int8)
@@ -54,7 +57,8 @@ def _trips(scenario, rng):
         return judge_times(times(), times(factor), Limits(), scenario.cases).verdict == "slower"
 
     def less_accurate(drop=0.0):
-        change = judge_predictions(predictions(), predictions(drop), TRUTH, scenario.cases)
+        old, new = predictions(), predictions(drop)
+        change = judge_scores(partial(score_gain, new, old, TRUTH), ACCURACY, scenario.cases)
         return change.verdict == "less accurate"
 
     if scenario.slowdown:

@@ -1,10 +1,13 @@
 """The gate's error rates. benchmarks/gate_simulation.py prints them for more settings."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
-from gpubench.analysis.gate import Limits, Timing, judge_predictions, judge_times, timings
+from gpubench.analysis.gate import Limits, Timing, judge_scores, judge_times, timings
+from gpubench.analysis.metrics import ACCURACY
+from gpubench.analysis.score_intervals import score_gain
 from gpubench.analysis.summary import summarize
 from gpubench.errors import InputError
 from gpubench.results.schema import SHARED_CPU, SHARED_GPU
@@ -133,7 +136,8 @@ def test_a_certain_but_negligible_loss_of_accuracy_does_not_trip():
     truth = TRUTH.repeat(10)
     for lost, expected in [(90, "same"), (200, "less accurate")]:
         new = [wrong_on(slice(lost), truth)] * 3
-        assert judge_predictions([truth] * 3, new, truth, 1).verdict == expected
+        gain_in = partial(score_gain, new, [truth] * 3, truth)
+        assert judge_scores(gain_in, ACCURACY, 1).verdict == expected
 
 
 @pytest.mark.parametrize("threshold", [-0.1, float("nan"), float("inf")])

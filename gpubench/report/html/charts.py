@@ -226,7 +226,8 @@ def _apply(scale: Scale, axis: Axis) -> None:
         low, high = axis.get_view_interval()
         locator = ticker.MaxNLocator(7, steps=[1, 2, 5, 10], integer=scale.integer)
         ticks = locator.tick_values(low, high)
-        axis.set_ticks([tick for tick in ticks if low <= tick <= min(high, scale.ceiling)])
+        top = min(high, scale.ceiling + 1e-9)  # Five steps of 0.2 can add up to just over 1.
+        axis.set_ticks([tick for tick in ticks if low <= tick <= top])
 
 
 def _fit(text: str, length: int) -> str:

@@ -7,6 +7,7 @@ from rich.console import Console
 
 from gpubench.analysis.compare import REGRESSIONS, Change, Comparison
 from gpubench.analysis.gate import TimeChange
+from gpubench.analysis.metrics import ACCURACY, Metric
 from gpubench.analysis.summary import Row
 from gpubench.analysis.time_intervals import MIN_REPEATS
 from gpubench.report import text
@@ -17,7 +18,7 @@ from gpubench.report.terminal.printing import print_line, print_notes, print_tab
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
     names = ["model", "back end"]
-    changes = comparison.changes
+    changes, metric = comparison.changes, comparison.metric
     print_table(
         console,
         "Time: the new median, and its change",
@@ -27,13 +28,9 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     )
     print_table(
         console,
-        "Accuracy and peak memory",
-        [*names, "test", "points", "host", "change", "GPU", "change"],
-        (
-            [*_names(change), *_accuracy_and_memory(change)]
-            for change in changes
-            if _ran(change.new)
-        ),
+        f"{text.capitalized(metric.in_words)} and peak memory",
+        [*names, "test", _change_title(metric), "host", "change", "GPU", "change"],
+        ([*_names(change), *_score_and_memory(change)] for change in changes if _ran(change.new)),
         n_labels=2,
     )
     print_notes(console, _notes(comparison))
@@ -42,11 +39,13 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
 
 
 def comparison_markdown(comparison: Comparison) -> str:
-    figures = ["fit", "change", "predict", "change", "test accuracy", "points"]
+    metric = comparison.metric
+    figures = ["fit", "change", "predict", "change"]
+    figures += [f"test {metric.in_words}", _change_title(metric)]
     figures += ["host memory", "change", "GPU memory", "change"]
     columns = [*map(Column, ("model", "back end", "verdict")), *(Column(f, str) for f in figures)]
     lines = [
-        [*_names(change), _verdict(change), *_times(change), *_accuracy_and_memory(change)]
+        [*_names(change), _verdict(change), *_times(change), *_score_and_memory(change)]
         for change in comparison.changes
     ]
     cells = [[None if cell == text.ABSENT else cell for cell in line] for line in lines]
@@ -70,7 +69,13 @@ def headline(comparison: Comparison) -> str:
     if verdicts["undecided"]:
         return f"No regression is proven, but {verdicts['undecided']} undecided: see the notes."
     threshold = 100 * comparison.limits.threshold
-    return f"No significant slowdown past {threshold:g}%, and no significant loss of accuracy."
+    metric = comparison.metric
+    loss = "loss of accuracy" if metric is ACCURACY else f"worsening of {metric.in_words}"
+    return f"No significant slowdown past {threshold:g}%, and no significant {loss}."
+
+
+def _change_title(metric: Metric) -> str:
+    return "points" if metric.is_hit_rate else "change"
 
 
 def _names(change: Change) -> list[str]:
@@ -101,12 +106,13 @@ def _time_change(change: TimeChange | None) -> str:
     return f"{change.ratio.value - 1:+z.1%}" if change else text.ABSENT
 
 
-def _accuracy_and_memory(change: Change) -> list[str]:
+def _score_and_memory(change: Change) -> list[str]:
     def both(read: Callable[[Row], float | None]) -> list[float | None]:
         return [read(row) if row else None for row in (_ran(change.old), _ran(change.new))]
 
-    old, new = both(lambda row: row.test_accuracy.value if row.test_accuracy else None)
-    cells = [text.percent(new), text.points(None if old is None or new is None else new - old)]
+    old, new = both(lambda row: row.test_score.value if row.test_score else None)
+    metric, difference = change.row.metric, None if old is None or new is None else new - old
+    cells = [text.score(new, metric), text.score_change(difference, metric)]
     for old, new in (both(lambda row: row.peak_host_bytes), both(lambda row: row.peak_gpu_bytes)):
         cells += [text.size(new), f"{new / old - 1:+z.0%}" if old and new else text.ABSENT]
     return cells

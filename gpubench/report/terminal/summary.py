@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from gpubench.analysis.estimates import Estimate
+from gpubench.analysis.metrics import ACCURACY, Metric
 from gpubench.analysis.parity import Parity
 from gpubench.analysis.summary import Row, Speedup
 from gpubench.analysis.target import time_to_target
 from gpubench.analysis.time_intervals import MIN_REPEATS
 from gpubench.report import text
 from gpubench.report.merge import Run
-from gpubench.report.remarks import ONE_SEED, remarks
+from gpubench.report.remarks import majority_baseline, one_seed, remarks
 from gpubench.report.standings import contenders, lead
 from gpubench.report.terminal.printing import print_line, print_notes, print_table
 
@@ -36,13 +37,11 @@ def _print_results(run: Run, console: Console) -> None:
     print_table(
         console,
         f"{first.case.dataset}: {span} training rows, {first.n_test:,} test rows",
-        ["model", "back end", "train %", "test % (95%)", "fit", "+/-", "predict", "+/-"],
+        ["model", "back end", *_score_titles(run.metric), "fit", "+/-", "predict", "+/-"],
         _named(rows, [_result_cells(row) for row in rows]),
         n_labels=2,
     )
-    print_line(
-        console, f"Always answering the majority class scores {first.majority_accuracy:.2%}."
-    )
+    print_line(console, majority_baseline(first))
     if sentence := lead(contenders([run])):
         print_line(console, sentence)
     counts = {len(row.trials) for row in rows if row.status == "ok"}
@@ -51,21 +50,35 @@ def _print_results(run: Run, console: Console) -> None:
     if counts and min(counts) < MIN_REPEATS:
         print_line(console, f"Too few repeats for intervals on times: they need {MIN_REPEATS}.")
     if 1 in counts:
-        print_line(console, ONE_SEED)
+        print_line(console, one_seed(run.metric))
+
+
+def _score_titles(metric: Metric) -> list[str]:
+    if metric is ACCURACY:
+        return ["train %", "test % (95%)"]
+    return ["accuracy %", f"{metric.in_words}{' %' if metric.is_hit_rate else ''} (95%)"]
 
 
 def _result_cells(row: Row) -> list[str]:
-    accuracy = row.test_accuracy
-    if row.status != "ok" or not accuracy or not accuracy.interval:
+    if row.status != "ok" or not row.test_accuracy:
         return ["", text.status(row.status), "", "", "", ""]
-    # The bounds get one decimal. Rounded inwards, a narrow interval would lose its own value.
-    low, high = math.floor(1000 * accuracy.interval[0]), math.ceil(1000 * accuracy.interval[1])
+    beside = row.train_accuracy if row.metric is ACCURACY else row.test_accuracy.value
     return [
-        text.bare_percent(row.train_accuracy),
-        f"{100 * accuracy.value:.2f} ({low / 10:.1f}-{high / 10:.1f})",
+        text.bare_percent(beside),
+        _score_cell(row.test_score, row.metric) if row.test_score else "absent",
         *time_cells(row.fit_seconds),
         *time_cells(row.predict_seconds),
     ]
+
+
+def _score_cell(score: Estimate, metric: Metric) -> str:
+    value = text.score(score.value, metric).removesuffix("%")
+    if not score.interval:
+        return value
+    # The bounds get one digit less. Rounded inwards, a narrow interval would lose its own value.
+    ends = math.floor(1000 * score.low), math.ceil(1000 * score.high)
+    low, high = (f"{end / 10:.1f}" if metric.is_hit_rate else f"{end / 1000:.3f}" for end in ends)
+    return f"{value} ({low}-{high})"
 
 
 def time_cells(time: Estimate | None) -> list[str]:

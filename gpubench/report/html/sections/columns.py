@@ -1,8 +1,10 @@
 """Columns and cells that the tables of several sections share."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from gpubench.analysis.estimates import Estimate
+from gpubench.analysis.metrics import Metric
 from gpubench.report import text
 from gpubench.report.html.document import Block, Listing
 from gpubench.report.table import Cell, Column, Table
@@ -12,6 +14,10 @@ CASE = Column("Case")
 
 def accuracy(title: str) -> Column:
     return Column(title, text.percent)
+
+
+def score(title: str, metric: Metric) -> Column:
+    return Column(title, partial(text.score, metric=metric))
 
 
 def duration(title: str) -> Column:

@@ -5,11 +5,14 @@ from operator import attrgetter
 from typing import TypeVar
 
 from gpubench.analysis.estimates import Estimate
+from gpubench.analysis.metrics import Metric
 from gpubench.paper.published import FAMILY_NAMES, FIGURE_7
+from gpubench.report import text
 from gpubench.report.html.charts import MAX_SERIES, Chart, Plot, Scale, Series
 from gpubench.report.html.document import Block, Figures, Text
-from gpubench.report.html.sections.ranking import TEST_ACCURACY
+from gpubench.report.html.sections.ranking import score_axis
 from gpubench.report.merge import Finished, Run, at_full_size, finished, grouped
+from gpubench.report.standings import MERIT
 
 _MAX_CHARTS = 6
 _BY_EPOCH = {
@@ -27,7 +30,7 @@ Curve = Sequence[Finished]
 def by_epoch(runs: Sequence[Run]) -> list[Block]:
     cases = [case for case in at_full_size(finished(runs)) if case.row.trials[0].history]
     families = grouped(cases, attrgetter("row.case.family"))
-    families.sort(key=lambda family: -max(case.accuracy for case in family))
+    families.sort(key=lambda family: -max(map(MERIT, family)))
     figures = [
         Figures(charts)
         for family in families
@@ -41,7 +44,7 @@ def by_epoch(runs: Sequence[Run]) -> list[Block]:
 
 def _epoch_chart(cases: Sequence[Finished], measure: str) -> list[Chart]:
     scale, factor = _BY_EPOCH[measure]
-    shown, remark = _best(cases, attrgetter("accuracy"))
+    shown, remark = best_few(cases, MERIT)
     series = [
         Series(case.name, range(1, len(values) + 1), [factor * value for value in values], style)
         for style, case in enumerate(shown)
@@ -54,16 +57,17 @@ def _epoch_chart(cases: Sequence[Finished], measure: str) -> list[Chart]:
 
 
 def scaling(runs: Sequence[Run]) -> list[Block]:
-    cases = finished(runs)
+    cases, metric = finished(runs), runs[0].metric
     by_size = _curves(cases, "n_train")
     charts = [
-        *_learning_chart(by_size),
+        *_learning_chart(by_size, metric),
         *_time_charts(by_size, "n_train"),
         *_time_charts(_curves(at_full_size(cases), "threads"), "threads"),
     ]
     note = (
-        "Bars are 95% intervals, and the test rows are the same at every size. Accuracy is that "
-        f"of each model's best back end; times are shown for up to {_MAX_CHARTS} models."
+        "Bars are 95% intervals, and the test rows are the same at every size. "
+        f"{text.capitalized(metric.in_words)} is that of each model's best back end; times are "
+        f"shown for up to {_MAX_CHARTS} models."
     )
     return [Text(note), Figures(charts)] if charts else []
 
@@ -74,15 +78,17 @@ def _curves(cases: Sequence[Finished], setting: str) -> list[Curve]:
     return [sorted(same, key=attrgetter(f"row.case.{setting}")) for same in alike if len(same) > 1]
 
 
-def _learning_chart(curves: Sequence[Curve]) -> list[Chart]:
-    by_model = grouped(curves, lambda curve: curve[0].model)
-    shown, remark = _best([max(same, key=_final_accuracy) for same in by_model], _final_accuracy)
+def _learning_chart(curves: Sequence[Curve], metric: Metric) -> list[Chart]:
+    axis, factor = score_axis(metric)
+    scored = ([case for case in curve if case.score is not None] for curve in curves)
+    by_model = grouped(filter(None, scored), lambda curve: curve[0].model)
+    shown, remark = best_few([max(same, key=_final_merit) for same in by_model], _final_merit)
     series = [
-        _series(curve[0].model, curve, "n_train", attrgetter("row.test_accuracy"), style, 100)
+        _series(curve[0].model, curve, "n_train", attrgetter("row.test_score"), style, factor)
         for style, curve in enumerate(shown)
     ]
-    title, axis = f"Accuracy by training rows{remark}", _SWEEPS["n_train"]
-    return [Plot("learning-curves", title, axis, TEST_ACCURACY, series)] if series else []
+    title = f"{text.capitalized(metric.in_words)} by training rows{remark}"
+    return [Plot("learning-curves", title, _SWEEPS["n_train"], axis, series)] if series else []
 
 
 def _time_charts(curves: Sequence[Curve], setting: str) -> list[Chart]:
@@ -90,7 +96,7 @@ def _time_charts(curves: Sequence[Curve], setting: str) -> list[Chart]:
     by_model = grouped(curves, lambda curve: curve[0].model)
     if curves and len(by_model) == len(curves):
         return [_time_chart("Fit time", curves, setting, attrgetter("model"))]
-    shown, _ = _best(by_model, lambda same: max(map(_final_accuracy, same)), _MAX_CHARTS)
+    shown, _ = best_few(by_model, lambda same: max(map(_final_merit, same)), _MAX_CHARTS)
     return [
         _time_chart(f"{same[0][0].model}: fit time", same, setting, attrgetter("engine"))
         for same in shown
@@ -100,7 +106,7 @@ def _time_charts(curves: Sequence[Curve], setting: str) -> list[Chart]:
 def _time_chart(
     subject: str, curves: Sequence[Curve], setting: str, label: Callable[[Finished], str]
 ) -> Chart:
-    shown, remark = _best(curves, _final_accuracy)
+    shown, remark = best_few(curves, _final_merit)
     if len({label(curve[-1]) for curve in shown}) < len(shown):
         label = attrgetter("name")
     series = [
@@ -129,11 +135,11 @@ def _series(
     )
 
 
-def _final_accuracy(curve: Curve) -> float:
-    return curve[-1].accuracy
+def _final_merit(curve: Curve) -> float:
+    return curve[-1].merit
 
 
-def _best(
+def best_few(
     items: Sequence[T], score: Callable[[T], float], limit: int = MAX_SERIES
 ) -> tuple[Sequence[T], str]:
     """At most `limit` items, and for a title the remark that some are left out."""

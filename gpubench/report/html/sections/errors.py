@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from operator import attrgetter
 
 import numpy as np
 
-from gpubench.analysis.metrics import class_counts
+from gpubench.analysis.metrics import ACCURACY, class_counts
 from gpubench.protocol import Array
 from gpubench.report import mistakes
 from gpubench.report.html.charts import ConfusionChart
 from gpubench.report.html.document import FEW_CLASSES, Block, Errors, Text, WrongImage
 from gpubench.report.html.sections import columns
-from gpubench.report.merge import Finished, Run, at_full_size, finished, grouped
+from gpubench.report.merge import Finished, Run, at_full_size, finished
+from gpubench.report.standings import best_of_each_model
 from gpubench.report.table import Cell, Column, Table
 
 _MAX_MODELS = 6
@@ -27,15 +27,14 @@ _SCORES = (
 
 
 def mistakes_by_model(runs: Sequence[Run]) -> list[Block]:
-    accuracy = attrgetter("accuracy")
-    models = grouped(at_full_size(finished(runs)), lambda case: case.row.case.model)
-    best = sorted((max(cases, key=accuracy) for cases in models), key=accuracy, reverse=True)
+    best = best_of_each_model(at_full_size(finished(runs)))
     if not best:
         return []
     # A case shows only its own run's images: another run on the same data may not have asked.
     images = {run: mistakes.read(run.record, run.thumbnails) for run in runs}
     scope = "each model" if len(best) <= _MAX_MODELS else f"the {_MAX_MODELS} best models"
-    note = f"The most accurate case of {scope}, on its first seed."
+    which = "most accurate" if runs[0].metric is ACCURACY else "best"
+    note = f"The {which} case of {scope}, on its first seed."
     if runs[0].record.info.data.image_shape and not any(images.values()):
         note += " Images of your own data are kept and shown only with --thumbnails."
     shown = (

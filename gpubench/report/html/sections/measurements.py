@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
+from gpubench.analysis.metrics import ACCURACY, BALANCED_ACCURACY
 from gpubench.analysis.summary import Speedup
 from gpubench.analysis.target import time_to_target
 from gpubench.analysis.time_intervals import MIN_REPEATS
@@ -11,7 +12,7 @@ from gpubench.report.html.charts import Chart, Ratio, RatioChart
 from gpubench.report.html.document import Block, Facts, Figures, Text
 from gpubench.report.html.sections import columns
 from gpubench.report.merge import Finished, Run, at_full_size, finished, results
-from gpubench.report.remarks import ONE_SEED, remarks
+from gpubench.report.remarks import one_seed, remarks
 from gpubench.report.table import Cell, Column
 
 _SHORT_TABLE = 20
@@ -25,14 +26,16 @@ _SPEEDUPS = {
 
 
 def all_cases(runs: Sequence[Run]) -> list[Block]:
+    metric = runs[0].metric
     header = [
         columns.CASE,
-        columns.accuracy("Test accuracy"),
+        columns.score(f"Test {metric.in_words}", metric),
         columns.duration("Fit"),
         columns.duration("Predict"),
-        columns.accuracy("Test interval"),
+        columns.score("Test interval", metric),
         columns.duration("Fit interval"),
         columns.duration("Predict interval"),
+        columns.accuracy("Test accuracy"),
         columns.accuracy("Balanced accuracy"),
         columns.accuracy("Train accuracy"),
         columns.count("Trials"),
@@ -44,20 +47,22 @@ def all_cases(runs: Sequence[Run]) -> list[Block]:
         f"of times need {MIN_REPEATS} trials."
     )
     if any(len(case.row.trials) == 1 for case in cases):
-        note += f" {ONE_SEED}"
+        note += f" {one_seed(metric)}"
     if len(cases) > _SHORT_TABLE:
-        cases.sort(key=lambda case: (-case.accuracy, case.fit_seconds))
-        note += f" {len(cases):,} cases, the most accurate first; the table scrolls."
+        cases.sort(key=lambda case: (-case.merit, case.fit_seconds))
+        best = "most accurate" if metric is ACCURACY else "best"
+        note += f" {len(cases):,} cases, the {best} first; the table scrolls."
     rows: list[list[Cell]] = [
         [
             case.name,
-            case.accuracy,
+            "absent" if case.score is None else case.score,
             case.fit_seconds,
             case.predict_seconds,
-            columns.interval(case.row.test_accuracy),
+            columns.interval(case.row.test_score),
             columns.interval(case.row.fit_seconds),
             columns.interval(case.row.predict_seconds),
-            case.row.balanced_accuracy,
+            None if metric is ACCURACY else case.accuracy,  # An empty column is left out.
+            None if metric is BALANCED_ACCURACY else case.row.balanced_accuracy,
             case.row.train_accuracy,
             len(case.row.trials),
             case.row.case.n_train,
