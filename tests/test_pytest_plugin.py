@@ -118,6 +118,15 @@ def test_times_are_warm_and_synchronised_and_stand_beside_the_accuracy(session, 
     result.stdout.fnmatch_lines(["*s-Reader-custom-cuda-parity-1000 * 98.00% * 2.00 s * 500 ms*"])
 
 
+def test_several_data_sets_are_each_measured_and_a_bad_one_fails_the_test(session, pytester):
+    WORLD.update(data={"one": DATA, "lost": "lost.csv", "two": DATA}, sizes=["s"], device="cpu")
+    result = session("-k", "reader", "--benchmark-json=out.json")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*InputError: lost: There is no file*"])
+    entries = json.loads((pytester.path / "out.json").read_text())["benchmarks"]
+    assert [entry["params"]["dataset"] for entry in entries] == ["one", "one", "two", "two"]
+
+
 def test_an_unchanged_session_passes_the_gate(saved):
     assert saved(*GATE).ret == 0
 

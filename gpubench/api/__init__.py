@@ -1,12 +1,13 @@
 """What the commands do, from Python: wires data, planning and execution together."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack
 
 from gpubench import devices
 from gpubench.api.execution import Results, call_text, execute
+from gpubench.api.several import SeveralResults, run_each
 from gpubench.backends import registry
 from gpubench.backends.base import ModelSpec
 from gpubench.data.loading import load
@@ -21,7 +22,7 @@ from gpubench.plan.options import OPTIONS, PAPER_OPTIONS, RunOptions, given
 from gpubench.plan.suites import Suite
 from gpubench.protocol import Estimator
 
-__all__ = ["Results", "load", "make", "paper", "run"]
+__all__ = ["Results", "SeveralResults", "load", "make", "paper", "run"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -73,14 +74,18 @@ def _listing(names: Collection[str]) -> Callable[[Function], Function]:
 
 
 @_listing(OPTIONS)
-def run(models: object = None, **options: Unpack[RunOptions]) -> Results:
+def run(models: object = None, **options: Unpack[RunOptions]) -> Results | SeveralResults[Results]:
     """Measure each model on each back end and device, as `gpubench run` does.
 
     `models` are names of recipes, by default svm, rf, bp and cnn; and your own estimators, torch
     modules and factories, as objects or as `file.py:factory`. A mapping names them. `data` may be
-    what `load` returned, or anything that it reads. `params` is as `{"svm.C": 10}`.
+    what `load` returned, or anything that it reads; or several of those, in a list or by name in a
+    mapping. `params` is as `{"svm.C": 10}`.
     """
-    asked = given("run", {**options, "models": models})
+    return run_each(given("run", {**options, "models": models}), _run_one)
+
+
+def _run_one(asked: Mapping[str, Any]) -> Results:
     return execute(spec.read(asked), asked, lambda data: call_text("gpubench.run", asked, data))
 
 

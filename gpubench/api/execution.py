@@ -20,7 +20,7 @@ from gpubench.plan.spec import RunSpec
 from gpubench.report.data_notes import data_notes, planned_sizes
 from gpubench.report.exports.benchmark_json import write_benchmark_json
 from gpubench.report.merge import json_rows, merge
-from gpubench.report.terminal.printing import print_line
+from gpubench.report.terminal.printing import captured, print_line
 from gpubench.report.terminal.study import print_run
 from gpubench.results import store
 from gpubench.results.schema import METRIC_SETTING, Record, RunInfo, Trial
@@ -55,10 +55,7 @@ class Results(Record):
         print_run(merge([self])[0], console)
 
     def __repr__(self) -> str:
-        console = Console(color_system=None, force_jupyter=False)
-        with console.capture() as tables:
-            self.show(console)
-        return tables.get().strip("\n")
+        return captured(self.show)
 
 
 def _check_folder(options: Mapping[str, Any]) -> None:

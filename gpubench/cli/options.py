@@ -33,7 +33,7 @@ _TYPES: Mapping[str, Any] = {
     "path": Path | None,
     "switch": bool,
     "either": bool | None,
-    **dict.fromkeys(("names", "wholes", "set"), list[str] | None),
+    **dict.fromkeys(("texts", "names", "wholes", "set"), list[str] | None),
 }
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
@@ -80,6 +80,8 @@ def _parameter(name: str, option: Option, about: str) -> inspect.Parameter:
 def _parsed(option: Option, value: Any) -> Any:
     if option.reads == "wholes":
         return integers((option.flag or "").split()[0], value)
+    if option.reads == "texts":  # Repeated, and never split at commas, which a path may hold.
+        return value[0] if len(value) == 1 else value
     parsers: Mapping[str, Callable[[Any], Any]] = {"names": names, "set": assignments}
     return parsers[option.reads](value) if option.reads in parsers else value
 

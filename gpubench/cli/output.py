@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import typer
 
 if TYPE_CHECKING:
-    from gpubench.api import Results
+    from gpubench.api import Results, SeveralResults
 
 
 def print_json(rows: Sequence[Mapping[str, Any]]) -> None:
     typer.echo(json.dumps(rows, indent=2))
 
 
-def finish(results: Results, as_json: bool) -> NoReturn:
-    """Print a run, and exit with 1 if a case failed or a gate tripped."""
+def finish(results: Results | SeveralResults[Any], as_json: bool) -> NoReturn:
+    """Print a run, and exit with 1 if a data set or a case failed, or a gate tripped."""
     from rich.console import Console
 
     if as_json:

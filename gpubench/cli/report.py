@@ -8,7 +8,12 @@ from typer import Argument, Option
 from gpubench.cli import options, output
 
 Folders = Annotated[
-    list[Path], Argument(metavar="DIR..", help="Results folders. Several are merged into one page.")
+    list[Path],
+    Argument(
+        metavar="DIR..",
+        help="Results folders. Several are merged into one page, which ranks the models over "
+        "their data sets.",
+    ),
 ]
 Page = Annotated[
     Path | None,
@@ -49,28 +54,42 @@ def report(
     from rich.console import Console
 
     from gpubench.report import files, merge, mistakes
+    from gpubench.report.overall import overall
     from gpubench.report.terminal import printing, study
-    from gpubench.results import store
+    from gpubench.report.terminal.overall import print_overall
+    from gpubench.results import collection, store
 
-    runs = merge.merge([store.read(folder) for folder in folders], thumbnails, metric)
+    records, errors = collection.gather(folders)
+    runs = merge.merge(records, thumbnails, metric)
+    is_one_run = len({folder.resolve() for folder in folders}) == 1
+    has_index = is_one_run and collection.is_collection(folders[0])
+    several = has_index or errors or len(merge.by_data(runs)) > 1
+    answer = overall(runs, errors) if several else None
+    messages = Console(stderr=True, soft_wrap=True)
     if export:
         files.check_export_folder(export)
     if as_json:
         output.print_json(merge.json_rows(runs))
+        for name, error in errors.items():
+            printing.print_line(messages, f"{name} has no results. {error}")
     else:
         console = Console()
         for run in runs:
             if run.tag:
-                console.print()
-                printing.print_line(console, f"== {run.tag} ==", "bold")
+                printing.print_heading(console, run.tag)
             study.print_run(run, console)
+        if answer:
+            print_overall(answer, console)
 
-    messages = Console(stderr=True, soft_wrap=True)
     for notice in filter(None, (mistakes.notice(run.record, thumbnails) for run in runs)):
         printing.print_line(messages, notice)
     if export:
-        count = files.export(runs, export)
+        count = files.export(runs, export, answer)
         printing.print_line(messages, f"Exported {count:,} files to {export}")
-    page = out or (folders[0] / store.REPORT_FILE if len(runs) == 1 else Path("merged-report.html"))
-    files.write_page(runs, page)
+    page = out or (folders[0] / store.REPORT_FILE if is_one_run else Path("merged-report.html"))
+    if answer and has_index and not out:
+        files.write_own_pages(runs)
+        files.write_index(answer, folders[0])
+    else:
+        files.write_page(runs, page, answer)
     printing.print_line(messages, f"The report is {page}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
@@ -45,13 +45,25 @@ class Frame(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
+@dataclass(frozen=True)
+class NamedSource:
+    """A source that results call by another name than its own."""
+
+    name: str
+    source: object
+
+
 def public_name(source: object) -> str | None:
     """The named data set that `source` asks for. A path is the user's own, whatever its name."""
+    if isinstance(source, NamedSource):
+        source = source.source
     return named.canonical_name(source) if isinstance(source, str) else None
 
 
 def source_name(source: object) -> str:
     """What results call the data: never a whole path, which may hold a user's name."""
+    if isinstance(source, NamedSource):
+        return source.name
     if name := public_name(source):
         return name
     if isinstance(source, str | os.PathLike):
@@ -128,6 +140,8 @@ def _beside_numbers(part: Part) -> Part:
 def _open(
     source: object, choices: TableChoices, image_shape: ImageShape | None, seed: int
 ) -> Sequence[Side]:
+    if isinstance(source, NamedSource):
+        source = source.source
     if (name := public_name(source)) and name.startswith("openml:"):
         from gpubench.data.readers.openml import read_openml
 

@@ -1,6 +1,7 @@
 """Keeps the values of a user's rows out of the stored results, where a library quotes them."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 from gpubench.data.dataset import Dataset
@@ -18,6 +19,12 @@ _LIST_OF_FLOATS = re.compile(
 )
 _QUOTATION = re.compile(r"""(?<!\w)(['"])(.*?)\1(?!\w)""")
 _LEFT_OUT = "[values left out]"
+
+
+def without_quotations(message: str, kept: Collection[str]) -> str:
+    """For data that could not be read, where any quotation but those `kept` may be of a cell."""
+    message = _LIST_OF_FLOATS.sub(_LEFT_OUT, message)
+    return _QUOTATION.sub(lambda found: found[0] if found[2] in kept else _LEFT_OUT, message)
 
 
 def without_row_values(trial: Trial, data: Dataset | None = None) -> Trial:

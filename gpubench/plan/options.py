@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypedDict, get_type_hints
 Folder = str | os.PathLike[str]
 Names = str | Sequence[str]
 OptionSyntax = Literal[
-    "text", "names", "whole", "wholes", "number", "switch", "either", "path", "set"
+    "text", "texts", "names", "whole", "wholes", "number", "switch", "either", "path", "set"
 ]
 
 
@@ -64,25 +64,30 @@ class RunOptions(TypedDict, total=False):
         Option(
             "mnist, fashion-mnist, kmnist, emnist, cifar-10, synthetic:ROWSxFEATURESxCLASSES, "
             "openml:NAME_OR_ID; a CSV, TSV, xlsx, Parquet, ARFF, npz or LIBSVM file; or a folder "
-            "of IDX files or of images by class. [default: mnist]",
+            "of IDX files or of images by class. Repeat it for several data sets. "
+            "[default: mnist]",
             "--data NAME|PATH",
+            "texts",
             in_suite=(str,),
         ),
     ]
     test_data: Annotated[
         object,
         Option(
-            "The test set. [default: the data's own, or else a seeded, stratified fifth]",
+            "The test set, once or for each data set. [default: the data's own, or else a seeded, "
+            "stratified fifth]",
             "--test-data PATH",
+            "texts",
             part="data",
             in_suite=(str,),
         ),
     ]
     label: Annotated[
-        str | int | None,
+        str | int | Sequence[str | int | None] | None,
         Option(
-            "The label column: name, number, first or last.",
+            "The label column: name, number, first or last. Once, or for each data set.",
             "--label COLUMN",
+            "texts",
             part="data",
             in_suite=(str, int),
         ),

@@ -19,6 +19,7 @@ _BACKSLASH = "Text needs quotes, and a path with backslashes single ones."
 _AXES = {option.key or name: name for name, option in OPTIONS.items() if option.part == "grid"}
 """By its key, the keyword of each option that takes a value or a list of them."""
 _SETTINGS = [name for name, o in OPTIONS.items() if o.in_suite and o.part != "grid"]
+_DATA_KEYS = [name for name in _SETTINGS if OPTIONS[name].part == "data"]
 _TYPE_NAMES = {
     str: "text",
     int: "a whole number",
@@ -36,6 +37,8 @@ class Suite:
     options: Mapping[str, Any] = field(default_factory=dict)
     """Those that hold for every grid."""
     grids: Sequence[SuiteGrid] = ({},)
+    data_tables: Sequence[Mapping[str, Any]] = ()
+    """For each `[[data]]` table: its source as `data`, its own options, and any `name`."""
 
 
 def read(path: Path) -> Suite:
@@ -59,15 +62,38 @@ def _parse(content: dict[str, Any], folder: Path) -> Suite:
     tables = [tables] if isinstance(tables, dict) else tables
     if not isinstance(tables, list) or not tables or not all(isinstance(t, dict) for t in tables):
         raise InputError("write each grid as a [[grid]] table.")
-    settings = {key: content.pop(key) for key in _SETTINGS if key in content}
-    for key, value in settings.items():
-        _check_type(key, value, OPTIONS[key].in_suite)
-        if key in ("data", "test_data") and not canonical_name(value):
-            settings[key] = _found_from(folder, value)
+    has_data_tables = isinstance(content.get("data"), list | dict)
+    data_tables = _values("data", content.pop("data")) if has_data_tables else []
+    settings = _settings({key: content.pop(key) for key in _SETTINGS if key in content}, folder)
     shared = _grid(content, folder, [*_SETTINGS, "grid"])
     grids = [_grid(table, folder, []) for table in tables]
     merged = [shared | grid | {"params": shared["params"] | grid["params"]} for grid in grids]
-    return Suite(settings, merged)
+    return Suite(settings, merged, [_data_table(table, folder) for table in data_tables])
+
+
+def _settings(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    settings = dict(table)
+    for key, value in table.items():
+        _check_type(key, value, OPTIONS[key].in_suite)
+        if key in ("data", "test_data") and not canonical_name(value):
+            settings[key] = _found_from(folder, value)
+    return settings
+
+
+def _data_table(table: object, folder: Path) -> dict[str, Any]:
+    """In `data = ["a.csv", "b.csv"]`, each item stands for a table with only that source."""
+    own = dict(table) if isinstance(table, dict) else {"source": table}
+    for key, value in own.items():
+        if key in ("source", "name"):
+            _check_type(key, value, (str,))
+        elif key in (*_AXES, *_SETTINGS, "params") and key not in ("data", *_DATA_KEYS):
+            raise InputError(f"{key} holds for all the data sets: move it above the first table.")
+        elif key not in _DATA_KEYS:
+            raise unknown("key in [[data]]", key, ["source", "name", *_DATA_KEYS])
+    if "source" not in own:
+        raise InputError('each [[data]] table needs a source, as source = "table.csv".')
+    named = {"name": own.pop("name")} if "name" in own else {}
+    return _settings({"data": own.pop("source"), **own}, folder) | named
 
 
 def _grid(table: Mapping[str, Any], folder: Path, other_keys: Sequence[str]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Runs cases in pytest's own process, and hands their times to pytest-benchmark."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from gpubench.errors import InputError, UnavailableError
 from gpubench.execute import session, site
 from gpubench.execute.hosts import THIS_PROCESS
 from gpubench.execute.runner import Listener
-from gpubench.plan import spec
+from gpubench.plan import datasets, spec
 from gpubench.plan.jobs import pending_groups
 from gpubench.plan.options import OPTIONS, given
 from gpubench.pytest_plugin.ledger import Ledger
@@ -45,22 +46,41 @@ class EstimatorBenchmark:
         # fixture as used, and `_publish` fills copies of it.
         self._benchmark._mode = "estimator_benchmark(...)"
         asked = given("estimator_benchmark", {**options, "models": models, "data": data}, _OPTIONS)
-        try:
-            record = self._measure({"repeats": self._benchmark._min_rounds, **asked})
-        except UnavailableError as error:
-            pytest.skip(str(error))
+        runs = datasets.each({"repeats": self._benchmark._min_rounds, **asked})
+        rows, skips, errors = [], [], []
+        for run in runs:
+            about = f"{run.name}: " if len(runs) > 1 else ""
+            try:
+                rows += self._rows(run.options)
+            except UnavailableError as error:
+                skips.append(f"{about}{error}")
+            except InputError as error:
+                if len(runs) == 1:
+                    raise
+                errors.append(f"{about}{error}")
+        if errors:
+            raise InputError("\n".join(errors))
+        if not rows:
+            pytest.skip(" ".join(skips))
+        self._ledger.skips += skips
+        for row in rows:
+            if row.parity and row.parity.verdict == "fail":
+                name = f"{row.name} on {row.case.dataset}" if len(runs) > 1 else row.name
+                pytest.fail(
+                    f"{name} fails parity with {row.parity.reference}: {row.parity.evidence}."
+                )
+        return rows
+
+    def _rows(self, options: Mapping[str, Any]) -> list[Row]:
+        """Of one data set, measured and published."""
+        record = self._measure(options)
         rows = summarize(record)
         if self._benchmark.enabled:
             for row in rows:
                 self._publish(row, record.info)
-        for row in rows:
-            if row.parity and row.parity.verdict == "fail":
-                pytest.fail(
-                    f"{row.name} fails parity with {row.parity.reference}: {row.parity.evidence}."
-                )
         return rows
 
-    def _measure(self, options: dict[str, Any]) -> Record:
+    def _measure(self, options: Mapping[str, Any]) -> Record:
         """The cases that ran. One that its library cannot run does not stop the others."""
         here = site.ThisMachine(THIS_PROCESS)
         run = spec.read(options)

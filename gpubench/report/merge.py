@@ -125,6 +125,11 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(groups.values())
 
 
+def by_data(runs: Sequence[Run]) -> list[list[Run]]:
+    """Runs on the same rows together, whatever they call them."""
+    return grouped(runs, lambda run: run.record.info.data.sha256)
+
+
 def json_rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
     """A flat row per case, with its run and, in a reproduction, the paper's figures."""
     return [

@@ -30,6 +30,7 @@ SCORES_FOLDER = "scores"
 BENCHMARK_FILE = "benchmark.json"
 REPORT_FILE = "report.html"
 MISTAKES_FILE = "mistakes.npz"
+DATASETS_FILE = "datasets.json"
 _LOCK_FILE = ".lock"
 _OPENING = b'{"format":'
 _AMOUNTS = {"repeat", "fit_seconds", "predict_seconds"}
@@ -51,6 +52,8 @@ def read(folder: str | os.PathLike[str]) -> Record:
                     else:
                         trials.append(_decode_trial(json.loads(line), info.data, folder))
     except (FileNotFoundError, NotADirectoryError):
+        if (folder / DATASETS_FILE).exists():
+            raise InputError(f"{folder} holds several data sets. Name one folder in it.") from None
         raise InputError(f"{folder} is not a results folder: it has no {TRIALS_FILE}.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
@@ -137,9 +140,12 @@ def as_json(value: Any) -> Any:
 def refuse_to_overwrite(folder: Path) -> None:
     if os.path.isfile(folder):  # noqa: PTH113 - Unlike Path's, this never raises.
         raise InputError(f"{folder} is a file; --out takes a folder.")
-    for name in (TRIALS_FILE, BENCHMARK_FILE, REPORT_FILE, MISTAKES_FILE):
+    for name in (TRIALS_FILE, DATASETS_FILE, BENCHMARK_FILE, REPORT_FILE, MISTAKES_FILE):
         if os.path.lexists(folder / name):
-            resume = ", or add --resume to finish that run" if name == TRIALS_FILE else ""
+            resume = {
+                TRIALS_FILE: ", or add --resume to finish that run",
+                DATASETS_FILE: ", or finish that run with all its data sets and --resume",
+            }.get(name, "")
             raise InputError(f"{folder} already holds {name}. Choose another --out{resume}.")
 
 

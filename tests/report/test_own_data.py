@@ -115,7 +115,7 @@ def test_a_public_folder_does_not_bring_a_private_ones_images_into_a_merged_page
     as_first_release_stored(synthetic.record(trials, folder=Path("own"), sha256="1" * 64))
     as_first_release_stored(reproduction(*six(), folder=Path("paper")))
     command("report", "paper", "own")
-    _, public, own = Path("merged-report.html").read_text("utf-8").split("<article")
+    *_, public, own = Path("merged-report.html").read_text("utf-8").split("<article")
     assert ("data:image/png" in public, "data:image/png" in own) == (True, False)
 
 

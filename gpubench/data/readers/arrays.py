@@ -25,6 +25,7 @@ _TRAIN_KEYS = (
     ("data", "target"),
 )
 _TEST_KEYS = (("x_test", "y_test"), ("test_images", "test_labels"))
+ARRAY_NAMES = frozenset(name for pair in (*_TRAIN_KEYS, *_TEST_KEYS) for name in pair)
 
 
 def from_arrays(features: Any, labels: Any, origin: str) -> Part:

@@ -10,7 +10,7 @@ import io
 import math
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -184,6 +184,45 @@ class RatioChart(Chart):
         axes.spines["left"].set_visible(False)
         axes.grid(axis="x")
         _apply(Scale(_fit(self.axis_label, 60), log=True), axes.xaxis)
+        return figure
+
+
+@dataclass(frozen=True)
+class RankChart(Chart):
+    """A critical difference diagram: a line leads from each name to its place on the ranks."""
+
+    mean_ranks: Mapping[str, float]
+    """The best first."""
+    worst_rank: int
+    bars: Sequence[tuple[str, str]]
+    """The first and the last of each group of models that cannot be told apart."""
+    critical_difference: float | None
+
+    def _draw(self) -> Figure:
+        # y counts lines of text down from the axis: the bars, the names, and then the ruler.
+        first_name = 0.5 * len(self.bars) + 0.8
+        ruler = first_name + len(self.mean_ranks)
+        depth = ruler + (1.2 if self.critical_difference else -0.4)
+        labels = [f"{_fit(name, 22)}  {rank:.2f}" for name, rank in self.mean_ranks.items()]
+        figure, axes = self._canvas(depth * _LINE_HEIGHT, left=0.3 + 0.075 * max(map(len, labels)))
+        edge = 1 - 0.04 * (self.worst_rank - 1)
+        for line, (label, rank) in enumerate(zip(labels, self.mean_ranks.values(), strict=True)):
+            y = first_name + line
+            axes.plot((edge, rank, rank), (y, y, 0), color=_COLOURS[0], linewidth=1)
+            axes.annotate(label, (edge, y), (-4, -3), textcoords="offset points", ha="right")
+        for number, ends in enumerate(self.bars, start=1):
+            x = [self.mean_ranks[name] for name in ends]
+            axes.plot(x, [0.5 * number] * 2, color=_COLOURS[-1], lw=3, solid_capstyle="round")
+        if length := self.critical_difference:
+            axes.plot((1, 1 + length), [ruler] * 2, "|-", color=_COLOURS[1])
+            axes.text(1, ruler + 1, f"Critical difference {length:.2f}")
+        axes.set(xlim=(edge, self.worst_rank + 1 - edge), ylim=(depth, 0), yticks=[])
+        axes.spines[["left", "bottom"]].set_visible(False)
+        axes.spines["top"].set_visible(True)
+        _apply(Scale("", integer=True), axes.xaxis)
+        axes.xaxis.tick_top()
+        # The room that `_canvas` leaves below for the numbers is needed above.
+        axes.set_position(axes.get_position().translated(0, -0.25 / figure.get_figheight()))
         return figure
 
 

@@ -26,7 +26,7 @@ class Text(Block):
     kind = "text"
     text: str
     style: str = "note"
-    """`note`, `warning`, `heading` or `command`."""
+    """`note`, `warning`, `verdict`, `heading` or `command`."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ class Listing(Block):
     table: Table
     folded_as: str = ""
     """Where given, the table stays behind this line until it is opened."""
+    links: Sequence[str] = ()
+    """Where given, the address that each row's name leads to."""
 
     def assets(self) -> Iterator[Table | Chart]:
         yield self.table
@@ -117,7 +119,7 @@ class Section:
 
 @dataclass(frozen=True)
 class PagePart:
-    """All about one data set. Accuracies on different data are never ranked together."""
+    """All about one data set, or the answer over several."""
 
     title: str
     subtitles: Sequence[str]

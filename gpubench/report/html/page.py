@@ -10,9 +10,8 @@ from PIL import Image
 
 from gpubench import __version__
 from gpubench.protocol import Array
-from gpubench.report.html import sections
 from gpubench.report.html.charts import Chart
-from gpubench.report.merge import Run
+from gpubench.report.html.document import PagePart
 
 _SIGNATURE = b'<meta name="generator" content="gpubench'
 
@@ -22,7 +21,7 @@ def is_report(path: Path) -> bool:
         return _SIGNATURE in file.read(200)
 
 
-def render(runs: Sequence[Run]) -> bytes:
+def render(parts: Sequence[PagePart]) -> bytes:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("gpubench.report.html"),
         autoescape=True,
@@ -31,9 +30,7 @@ def render(runs: Sequence[Run]) -> bytes:
         lstrip_blocks=True,
     )
     templates.filters.update(chart_uri=_chart_uri, image_uri=_image_uri)
-    page = templates.get_template("page.html").render(
-        parts=sections.build(runs), version=__version__
-    )
+    page = templates.get_template("page.html").render(parts=parts, version=__version__)
     # A file name that is not valid text reaches us as lone surrogates.
     return page.encode("utf-8", "backslashreplace")
 

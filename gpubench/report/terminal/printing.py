@@ -1,6 +1,6 @@
 """Lines, lists and tables for the terminal, in which users' text stays text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 
@@ -18,6 +18,20 @@ _RULED_HEAD = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=
 def print_line(console: Console, line: str, style: str = "") -> None:
     """Print `line` as it is: nothing in it is read as markup or as a control sequence."""
     console.print(Text(text.printable(line, console.encoding), style))
+
+
+def print_heading(console: Console, name: str) -> None:
+    """Set one of several runs or data sets apart from the one before."""
+    console.print()
+    print_line(console, f"== {name} ==", "bold")
+
+
+def captured(show: Callable[[Console], None]) -> str:
+    """What `show` prints, as plain text."""
+    console = Console(color_system=None, force_jupyter=False)
+    with console.capture() as printed:
+        show(console)
+    return printed.get().strip("\n")
 
 
 def print_notes(console: Console, notes: Iterable[str]) -> None:

@@ -14,7 +14,7 @@ from gpubench.report.html.sections import (
     setup,
     thresholds,
 )
-from gpubench.report.merge import Run, grouped
+from gpubench.report.merge import Run, by_data
 
 _SECTIONS: Mapping[str, Callable[[Sequence[Run]], Sequence[Block]]] = {
     "The answer": ranking.answer,
@@ -35,7 +35,7 @@ _SECTIONS: Mapping[str, Callable[[Sequence[Run]], Sequence[Block]]] = {
 
 
 def build(runs: Sequence[Run]) -> list[PagePart]:
-    return [_part(same) for same in grouped(runs, lambda run: run.record.info.data.sha256)]
+    return [_part(same) for same in by_data(runs)]
 
 
 def _part(runs: Sequence[Run]) -> PagePart:
