@@ -20,6 +20,7 @@ from gpubench.execute import session, site
 from gpubench.families.base import Recipe
 from gpubench.families.own import OWN_MODELS
 from gpubench.plan import spec
+from gpubench.plan.jobs import pending_groups
 from gpubench.plan.models import ChosenModel
 from gpubench.protocol import current_observer
 from gpubench.results import store
@@ -72,7 +73,8 @@ def run(backend, cases=1, repeats=1, after_trial=lambda: None):
 
     planned = site.prepare(asked, Watched())
     with tempfile.TemporaryDirectory() as folder, store.writing(Path(folder)) as writer:
-        groups = session.begin(writer, session.describe(planned, ""), planned.jobs, repeats)
+        session.begin(writer, session.describe(planned, ""))
+        groups = pending_groups(planned.jobs, repeats)
         start = time.perf_counter()
         session.carry_out(groups, planned, Watched(), writer, quiet=True)
         seconds = time.perf_counter() - start

@@ -11,6 +11,7 @@ _MODULES = {
     "MLPClassifier": "gpubench.estimators.mlp",
     "RandomForestClassifier": "gpubench.estimators.forest",
     "SVC": "gpubench.estimators.svc",
+    "choose": "gpubench.api",
     "data_frame": "gpubench.report.files",
     "load": "gpubench.api",
     "make": "gpubench.api",

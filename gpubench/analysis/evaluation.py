@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import mean
 
+from gpubench.analysis.fold_intervals import by_fold
 from gpubench.analysis.metrics import METRICS, Metric
 from gpubench.errors import UnavailableError
 from gpubench.protocol import Array
@@ -20,13 +21,14 @@ class Evaluation:
     """By metric, why it is None."""
 
 
-def evaluate(trials: Sequence[Trial], truth: Array) -> Evaluation:
+def evaluate(trials: Sequence[Trial], truth: Array, fold_sizes: Sequence[int] = ()) -> Evaluation:
     """Of the trials that succeeded. It holds one trial's scores in memory at a time."""
     by_repeat, reasons = defaultdict(list), {}
     for answers in map(StoredAnswers, trials):
         for metric in METRICS:
             try:
-                by_repeat[metric.name].append(metric.compute(truth, answers.needed_by(metric)))
+                scores = by_fold([answers.needed_by(metric)], truth, metric, fold_sizes)
+                by_repeat[metric.name].append(float(scores.mean()))
             except UnavailableError as error:
                 reasons[metric.name] = str(error)
     means = {name: mean(found) for name, found in by_repeat.items() if name not in reasons}

@@ -1,16 +1,17 @@
 """What the trials of one case say on their own, before any comparison with another case."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import mean, median
-from typing import TypeVar
+from statistics import median
+from typing import Any, TypeVar
 
 import numpy as np
 
 from gpubench.analysis.estimates import CONFIDENCE, Estimate
 from gpubench.analysis.evaluation import StoredAnswers
+from gpubench.analysis.fold_intervals import by_fold, over_folds, score_over_folds
 from gpubench.analysis.metrics import ACCURACY, BALANCED_ACCURACY, Metric
-from gpubench.analysis.score_intervals import beats_guessing, mean_score, score_gain
+from gpubench.analysis.score_intervals import beats_guessing, score_gain
 from gpubench.analysis.time_intervals import median_time, spread
 from gpubench.errors import UnavailableError
 from gpubench.protocol import Array
@@ -19,6 +20,8 @@ from gpubench.results.schema import Case, DataInfo, Status, Trial
 NOISY_SPREAD = 0.10
 NOISY_SECONDS = 0.005
 """Times that all lie this close together are steady, however short they are."""
+
+_FIT, _PREDICT = 0, 1
 
 T = TypeVar("T")
 
@@ -56,6 +59,13 @@ class Measures:
     fallback: str | None
     noise: Sequence[str]
     """Why the times may be off; empty for a quiet case."""
+    fold_sizes: Sequence[int]
+    """Empty without folds."""
+
+    @property
+    def tuned(self) -> Mapping[str, Any] | None:
+        """What its search found, as `Trial.tuned`."""
+        return _first(trial.tuned for trial in self.trials)
 
     @property
     def engine(self) -> str:
@@ -79,14 +89,18 @@ class Measures:
 
     def score(self, metric: Metric = ACCURACY) -> Estimate:
         """The mean over the repeats. Raises UnavailableError to say why there is none."""
-        return mean_score(self.answers(metric), self.truth, metric)
+        return score_over_folds(self.answers(metric), self.truth, metric, self.fold_sizes)
 
     def gain_over(
         self, other: "Measures", metric: Metric = ACCURACY, confidence: float = CONFIDENCE
     ) -> Estimate:
         """Positive where this case is the better one. Raises UnavailableError as `score` does."""
         ours, theirs = self.answers(metric), other.answers(metric)
-        return score_gain(ours, theirs, self.truth, metric, confidence)
+        of_rows = score_gain(ours, theirs, self.truth, metric, confidence)
+        if not self.fold_sizes:
+            return of_rows
+        own, others = (by_fold(a, self.truth, metric, self.fold_sizes) for a in (ours, theirs))
+        return over_folds(metric.sign * (own - others), of_rows, confidence)
 
     @property
     def beats_majority(self) -> bool:
@@ -101,16 +115,17 @@ class Measures:
 
     @property
     def fit_times(self) -> list[float]:
-        return _times(trial.fit_seconds for trial in self.trials)
+        return _times(self.trials, _FIT)
 
     @property
     def predict_times(self) -> list[float]:
-        return _times(trial.predict_seconds for trial in self.trials)
+        return _times(self.trials, _PREDICT)
 
     @property
     def throughput(self) -> float | None:
-        """Rows predicted per second, with the whole test set as one batch."""
-        return self.n_test / self.predict_seconds.value if self.predict_seconds else None
+        """Rows predicted per second, with the whole test set, or a fold's, as one batch."""
+        rows = self.n_test / max(1, len(self.fold_sizes))
+        return rows / self.predict_seconds.value if self.predict_seconds else None
 
     @property
     def cold_seconds(self) -> float | None:
@@ -125,11 +140,14 @@ def measure(trials: Sequence[Trial], data: DataInfo) -> Measures:
     ordered = sorted(trials, key=lambda trial: trial.repeat)
     done = [trial for trial in ordered if trial.status == "ok"]
     telling = next((trial for trial in ordered if trial.status != "ok"), ordered[0])
-    fits = _times(trial.fit_seconds for trial in done)
-    predicts = _times(trial.predict_seconds for trial in done)
+    fits, predicts, folds = _times(done, _FIT), _times(done, _PREDICT), data.fold_sizes
     predictions = _measured(trial.predictions for trial in done)
-    balanced = [BALANCED_ACCURACY.compute(data.y_test, labels) for labels in predictions]
+    accuracy = balanced = None
+    if predictions:
+        accuracy = score_over_folds(predictions, data.y_test, ACCURACY, folds)
+        balanced = float(by_fold(predictions, data.y_test, BALANCED_ACCURACY, folds).mean())
     disturbances = dict.fromkeys(cause for trial in done for cause in trial.noise)
+    scatters = [*_scatter("fit", fits), *_scatter("predict", predicts)]
     return Measures(
         case=telling.case,
         status=telling.status,
@@ -138,8 +156,8 @@ def measure(trials: Sequence[Trial], data: DataInfo) -> Measures:
         truth=data.y_test,
         majority_accuracy=float(np.mean(data.y_test == data.majority_class)),
         train_accuracy=_first(trial.train_accuracy for trial in done),
-        test_accuracy=mean_score(predictions, data.y_test) if predictions else None,
-        balanced_accuracy=mean(balanced) if balanced else None,
+        test_accuracy=accuracy,
+        balanced_accuracy=balanced,
         fit_seconds=median_time(fits) if fits else None,
         predict_seconds=median_time(predicts) if predicts else None,
         transfer_seconds=_median(trial.transfer_seconds for trial in done),
@@ -153,7 +171,9 @@ def measure(trials: Sequence[Trial], data: DataInfo) -> Measures:
         energy_joules=_median(trial.energy_joules for trial in done),
         epochs=_first(trial.epochs for trial in done),
         fallback=_first(trial.fallback for trial in done),
-        noise=(*_scatter("fit", fits), *_scatter("predict", predicts), *disturbances),
+        # Folds have their own rows and settings, so their times scatter with no noise at all.
+        noise=(*([] if folds else scatters), *disturbances),
+        fold_sizes=folds,
     )
 
 
@@ -168,9 +188,13 @@ def _measured(values: Iterable[T | None]) -> list[T]:
     return [value for value in values if value is not None]
 
 
-def _times(values: Iterable[float | None]) -> list[float]:
-    """A call that ends within one tick of the clock still needs a logarithm and a ratio."""
-    return [max(seconds, 1e-9) for seconds in _measured(values)]
+def _times(trials: Sequence[Trial], step: int) -> list[float]:
+    """One for each repeat, or for each fold of each."""
+    pairs: list[Sequence[float | None]] = []
+    for trial in trials:
+        pairs += trial.fold_seconds or [(trial.fit_seconds, trial.predict_seconds)]
+    # A call that ends within one tick of the clock still needs a logarithm and a ratio.
+    return [max(seconds, 1e-9) for seconds in _measured(pair[step] for pair in pairs)]
 
 
 def _first(values: Iterable[T | None]) -> T | None:

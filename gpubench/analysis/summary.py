@@ -55,7 +55,7 @@ class Row(Measures):
     @cached_property
     def metrics(self) -> Evaluation:
         """Worked out on first use, since it reads every trial's scores."""
-        return evaluate(self.trials, self.truth)
+        return evaluate(self.trials, self.truth, self.fold_sizes)
 
     @cached_property
     def test_score(self) -> Estimate | None:
@@ -107,7 +107,7 @@ def has_failures(rows: Sequence[Row]) -> bool:
 
 def json_row(row: Row) -> dict[str, Any]:
     """The row as flat JSON values. What was not measured is null."""
-    case, parity = row.case, row.parity
+    case, parity, tuned = row.case, row.parity, row.tuned or {}
     target = time_to_target(row.trials)
     return {
         "model": case.model,
@@ -120,6 +120,10 @@ def json_row(row: Row) -> dict[str, Any]:
         "threads": case.threads,
         "seed": case.seed,
         "params": dict(case.params),
+        "folds": len(row.fold_sizes) or None,
+        "tuned_params": tuned.get("params"),
+        "tuned_params_by_fold": tuned.get("by_fold"),
+        "tune_seconds": tuned.get("seconds"),
         "status": row.status,
         "reason": row.reason,
         "trials": len(row.trials),

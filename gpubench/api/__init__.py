@@ -6,23 +6,24 @@ from dataclasses import replace
 from typing import Any, TypeVar, Unpack
 
 from gpubench import devices
+from gpubench.api import choosing
 from gpubench.api.execution import Results, call_text, execute
 from gpubench.api.several import SeveralResults, run_each
 from gpubench.backends import registry
 from gpubench.backends.base import ModelSpec
 from gpubench.data.loading import load
 from gpubench.data.subsets import subset
-from gpubench.errors import UnavailableError
+from gpubench.errors import InputError, UnavailableError
 from gpubench.families import registry as families
 from gpubench.paper import study
 from gpubench.paper.published import ENTRIES
-from gpubench.plan import parameters, spec
+from gpubench.plan import datasets, parameters, spec
 from gpubench.plan.jobs import check_seed_and_threads
-from gpubench.plan.options import OPTIONS, PAPER_OPTIONS, RunOptions, given
+from gpubench.plan.options import CHOOSE_OPTIONS, OPTIONS, PAPER_OPTIONS, Folder, RunOptions, given
 from gpubench.plan.suites import Suite
 from gpubench.protocol import Estimator
 
-__all__ = ["Results", "SeveralResults", "load", "make", "paper", "run"]
+__all__ = ["Results", "SeveralResults", "choose", "load", "make", "paper", "run"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -87,6 +88,28 @@ def run(models: object = None, **options: Unpack[RunOptions]) -> Results | Sever
 
 def _run_one(asked: Mapping[str, Any]) -> Results:
     return execute(spec.read(asked), asked, lambda data: call_text("gpubench.run", asked, data))
+
+
+@_listing(CHOOSE_OPTIONS)
+def choose(
+    data: object,
+    models: object = None,
+    *,
+    save: Folder | None = None,
+    budget: float | None = None,
+    **options: Any,
+) -> Results | SeveralResults[Results]:
+    """Name the best model, library and device for `data`, as `gpubench choose` does.
+
+    The result's `choice` is the answer. `save` is a file for the best model, fitted on all rows.
+    `budget` is about how many seconds a data set may take. By default there are five folds, twelve
+    settings of every family that suits the data, and `roc_auc` or `balanced_accuracy`.
+    """
+    asked = given("choose", {**options, "models": models}, CHOOSE_OPTIONS) | {"data": data}
+    asked |= {name: v for name, v in (("save", save), ("budget", budget)) if v is not None}
+    if save is not None and len(datasets.each(asked)) > 1:
+        raise InputError("--save takes the model of one data set. Choose for each on its own.")
+    return run_each(asked, choosing.choose_for_one, choosing.read)
 
 
 @_listing(PAPER_OPTIONS)

@@ -11,11 +11,14 @@ from typing import Any, Self
 
 from rich.console import Console
 
+from gpubench.analysis.choice import Choice, choose_among
 from gpubench.analysis.chosen_metric import metric_of, with_metric
 from gpubench.analysis.summary import Row, has_failures, summarize
+from gpubench.api.tuning import Tuner
 from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError, StorageError
 from gpubench.execute import session, site
+from gpubench.plan.jobs import Job, pending_groups
 from gpubench.plan.spec import RunSpec
 from gpubench.report.data_notes import data_notes, planned_sizes
 from gpubench.report.exports.benchmark_json import write_benchmark_json
@@ -42,6 +45,11 @@ class Results(Record):
         """Whether a case failed or the parity gate tripped: the command's exit status 1."""
         return has_failures(self.rows)
 
+    @cached_property
+    def choice(self) -> Choice | None:
+        """The `best` row, and the `fastest` that cannot be told from it. None without a score."""
+        return choose_among(self.rows)
+
     def ranked_by(self, metric: str) -> Self:
         """The same trials, scored and ranked by another metric."""
         return with_metric(self, metric)
@@ -58,7 +66,7 @@ class Results(Record):
         return captured(self.show)
 
 
-def _check_folder(options: Mapping[str, Any]) -> None:
+def check_folder(options: Mapping[str, Any]) -> None:
     """Refuse a results folder that cannot be used. Call it before reading the data."""
     out, resume = options.get("out"), options.get("resume")
     if out is None and resume:
@@ -75,7 +83,7 @@ def execute(spec: RunSpec, options: Mapping[str, Any], call: Callable[[Dataset],
     out, quiet = options.get("out"), options.get("quiet", False)
     metric_of(spec.settings)  # Refuses an unknown name before the data is read.
     if not options.get("dry_run"):
-        _check_folder(options)
+        check_folder(options)
     console = Console(stderr=True, quiet=quiet, soft_wrap=True)
     with site.connect(options.get("cluster")) as where:
         planned = site.prepare(spec, where)
@@ -88,14 +96,25 @@ def execute(spec: RunSpec, options: Mapping[str, Any], call: Callable[[Dataset],
         folder = session.new_folder() if out is None else Path(out)
         writing = store.writing(folder, resume=options.get("resume", False))
         with writing as writer, _keeping(folder, named=out is not None):
-            groups = session.begin(writer, info, planned.jobs, spec.method.repeats)
+            done = session.begin(writer, info)
             _announce(planned.notice, info, console)
+            jobs = _tuned(planned, where, info, folder, quiet) if spec.tuning else planned.jobs
+            groups = pending_groups(jobs, spec.method.repeats, done)
             session.carry_out(groups, planned, where, writer, quiet)
             # A resumed run may have been started with another metric.
             record = with_metric(store.read(folder), spec.settings.get(METRIC_SETTING))
             _derive(record, planned.data)
     print_line(console, f"Results are in {folder}")
     return Results(record.folder, record.info, record.trials)
+
+
+def _tuned(
+    planned: site.Planned, where: site.Site, info: RunInfo, folder: Path, quiet: bool
+) -> list[Job]:
+    """The search is a record of its own, so it is stored and resumed as a run is."""
+    with store.writing(folder / store.SEARCH_FOLDER, resume=True) as writer:
+        stored, metric = session.begin(writer, info), metric_of(planned.spec.settings)
+        return Tuner(planned, where, metric, quiet, stored, writer.add).tuned_jobs()
 
 
 def call_text(function: str, options: Mapping[str, Any], data: Dataset) -> str:

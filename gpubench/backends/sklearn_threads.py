@@ -1,9 +1,11 @@
 """Wrappers that give each of scikit-learn's estimators the best use of its threads."""
 
 import warnings
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -72,8 +74,16 @@ class SerialWhenSmall(Wrapper):
 class PooledThreads(Wrapper):
     """For an estimator without `n_jobs`, whose threads are those of BLAS and OpenMP."""
 
+    serial_folders: ClassVar[Collection[str]] = ()
+    """Libraries that are loaded from these folders keep to one thread in a fit."""
+
     def fit(self, x: Array, y: Array) -> Self:
-        with _thread_pools().limit(limits=self.threads):
+        pools = _thread_pools()
+        paths = [pool.filepath for pool in pools.lib_controllers]
+        serial = [
+            path for path in paths if not set(Path(path).parts).isdisjoint(self.serial_folders)
+        ]
+        with pools.limit(limits=self.threads), pools.select(filepath=serial).limit(limits=1):
             return super().fit(x, y)
 
     def _answer(self, method: str, x: Array) -> Array:

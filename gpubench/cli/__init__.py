@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from gpubench import __version__
+from gpubench.cli.choose import choose
 from gpubench.cli.compare import compare
 from gpubench.cli.doctor import doctor
 from gpubench.cli.paper import paper
@@ -26,6 +27,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(paper)
+app.command()(choose)
 app.command()(run)
 app.command()(report)
 app.command()(compare)

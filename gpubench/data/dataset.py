@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from gpubench.data.labels import Coded
+from gpubench.data.part import Part
 from gpubench.data.preparation import Preparation
 from gpubench.errors import InputError
 from gpubench.protocol import Array
@@ -36,6 +38,14 @@ class RawSide:
 
 
 @dataclass(frozen=True, eq=False)
+class Unsplit:
+    """All the rows that folds were made of, for a last fit on every one."""
+
+    part: Part
+    scale: str
+
+
+@dataclass(frozen=True, eq=False)
 class Dataset:
     name: str
     x_train: Array
@@ -53,6 +63,27 @@ class Dataset:
     preparation: Preparation | None = field(default=None, kw_only=True, repr=False)
     raw: tuple[RawSide, RawSide] | None = field(default=None, kw_only=True, repr=False)
     """The training and the test rows of a table, as they were read."""
+    training_groups: Coded | None = field(default=None, kw_only=True, repr=False)
+    other_folds: tuple[Dataset, ...] = field(default=(), kw_only=True, repr=False)
+    unsplit: Unsplit | None = field(default=None, kw_only=True, repr=False)
+
+    @property
+    def folds(self) -> tuple[Dataset, ...]:
+        """Each division into training and test rows. This one is the first, and often the only."""
+        return self, *self.other_folds
+
+    def test_row(self, row: int) -> Array:
+        """The test rows are counted through the folds, one after another."""
+        for fold in self.folds:
+            if row < len(fold.x_test):
+                break
+            row -= len(fold.x_test)
+        return np.asarray(fold.x_test[row])
+
+    def for_models(self, keep_raw: bool) -> Self:
+        """Without what no model needs, and a cluster would be sent for nothing."""
+        others = tuple(fold.for_models(keep_raw) for fold in self.other_folds)
+        return replace(self, raw=self.raw if keep_raw else None, other_folds=others, unsplit=None)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -103,7 +134,7 @@ class Dataset:
         return x_train, self.x_test
 
     def take(self, training_rows: Array | None, test_rows: Array | None) -> Self:
-        """With only these rows. A side that is given None stays whole."""
+        """With only these rows. A side that is given None stays whole. Other folds are lost."""
         data = self
         for side, rows in enumerate((training_rows, test_rows)):
             if rows is None:
@@ -114,7 +145,9 @@ class Dataset:
             if data.raw and data.raw[side].prepared is x:
                 raw = RawSide(data.raw[side].rows.take(rows), taken[names[0]])
                 taken["raw"] = (data.raw[0], raw) if side else (raw, data.raw[1])
-            data = replace(data, **taken)
+            if data.training_groups and not side:
+                taken["training_groups"] = data.training_groups.take(rows)
+            data = replace(data, **taken, other_folds=(), unsplit=None)
         return data.as_showable() if self.is_showable else data
 
     @property

@@ -3,18 +3,19 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
-from gpubench.data import notes, scaling
+from gpubench.data import limits, notes, scaling
 from gpubench.data.choices import DELIMITER_NAMES, TableChoices
-from gpubench.data.dataset import Dataset, RawSide
+from gpubench.data.dataset import Dataset, RawSide, Unsplit
 from gpubench.data.labels import check_classes, label_notes
 from gpubench.data.part import Part, is_whole, parse_image_shape, spelt_shape, square_shape
 from gpubench.data.preparation import Preparation
 from gpubench.data.schema import Kind
 from gpubench.data.sources import public_name, read_parts, source_name
-from gpubench.data.split import choose_split, count_repeated
+from gpubench.data.split import MAX_FOLDS, Split, choose_split, count_repeated
 from gpubench.errors import InputError, unknown
 from gpubench.protocol import ImageShape
 
@@ -38,6 +39,7 @@ def load(
     sheet: str | None = None,
     image_shape: str | Sequence[int] | None = None,
     scale: str = "auto",
+    folds: int | None = None,
     seed: int = 0,
     thumbnails: bool = False,
 ) -> Dataset:
@@ -61,6 +63,7 @@ def load(
         sheet: The name of a workbook's sheet.
         image_shape: `(height, width[, channels])` or `HxW[xC]`. Image files are resized to it.
         scale: `auto`, `pixels` (divide by 255), `standard` or `none`.
+        folds: Cross-validate. What is returned is the first fold, and its `folds` are all of them.
         seed: Of the split, and of synthetic data.
         thumbnails: Let results keep and show test images of your own that models get wrong.
     """
@@ -68,6 +71,8 @@ def load(
         raise unknown("scale", scale, scaling.SCALES)
     if not 0 <= seed < 2**32:
         raise InputError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
+    if folds is not None and (type(folds) is not int or not 2 <= folds <= MAX_FOLDS):
+        raise InputError(f"folds must be a whole number from 2 to {MAX_FOLDS}, not {folds!r}.")
     shape = None if image_shape is None else parse_image_shape(image_shape)
     choices = TableChoices(
         label=None if label is None else str(label),
@@ -84,7 +89,12 @@ def load(
     )
     try:
         parts = read_parts(source, test_data, choices, shape, seed)
-        data = _prepared(source_name(source), parts, choices.group, shape, scale, seed)
+        check_classes(parts[0].y, parts[0].origin)
+        split = choose_split(parts, choices.group, seed, folds)
+        if folds is None:
+            data = _divided(source_name(source), parts, split, shape, scale)
+        else:
+            data = _folded(source_name(source), parts, split, shape, scale, folds)
     except MemoryError:
         raise InputError(
             f"{source_name(source)} does not fit in the free memory. Use a part of the data."
@@ -97,18 +107,61 @@ def _names(columns: Columns) -> tuple[str, ...]:
     return (str(columns),) if isinstance(columns, str | int) else tuple(map(str, columns))
 
 
-def _prepared(
-    name: str, parts: list[Part], group: str | None, shape: ImageShape | None, scale: str, seed: int
+def _divided(
+    name: str, parts: list[Part], split: Split, shape: ImageShape | None, scale: str
 ) -> Dataset:
-    check_classes(parts[0].y, parts[0].origin)
     read = [note for part in parts for note in part.notes]
-    split = choose_split(parts, group, seed)
     ((train, test),) = split.divide(parts)
-    shape = _image_shape(train, test, shape)
     parts.clear()  # The unsplit rows, which need not stand beside the prepared ones.
+    shape, scale = _shape_and_scale(train, test, shape, scale)
+    return _prepared(name, train, test, split, shape, scale, [*read, *label_notes(train.y, test.y)])
 
+
+def _folded(
+    name: str, parts: list[Part], split: Split, shape: ImageShape | None, scale: str, count: int
+) -> Dataset:
+    whole, read = parts[0], list(parts[0].notes)
+    if len(parts) > 1:
+        read.append("The folds divide the training rows. The data's own test rows are not used.")
+    rows, columns = whole.x.shape
+    limits.check_bytes(4 * rows * columns * count, f"{name}, prepared for each of {count} folds,")
+    folds: list[Dataset] = []
+    tested = []
+    for train, test in split.divide(parts):
+        if not folds:
+            shape, scale = _shape_and_scale(train, test, shape, scale)
+        folds.append(_prepared(name, train, test, split, shape, scale, read))
+        tested.append(test.y.codes)
+    first, of_labels = (
+        folds[0],
+        label_notes(whole.y, replace(whole.y, codes=np.concatenate(tested))),
+    )
+    return replace(
+        first,
+        notes=(*first.notes, *of_labels),
+        other_folds=tuple(folds[1:]),
+        unsplit=Unsplit(whole, scale),
+    )
+
+
+def _shape_and_scale(
+    train: Part, test: Part, shape: ImageShape | None, scale: str
+) -> tuple[ImageShape | None, str]:
+    shape = _image_shape(train, test, shape)
     if scale == "auto":
         scale = scaling.choose_scale(train.x, test.x, shape is not None or train.pixel_names)
+    return shape, scale
+
+
+def _prepared(
+    name: str,
+    train: Part,
+    test: Part,
+    split: Split,
+    shape: ImageShape | None,
+    scale: str,
+    remarks: Sequence[str],
+) -> Dataset:
     with ThreadPoolExecutor(1) as beside:
         repeated = beside.submit(count_repeated, train.x, test.x)
         preparation = Preparation.fit(train, scale, is_image=shape is not None)
@@ -116,8 +169,7 @@ def _prepared(
     lines = [
         f"{name}: {notes.summary(train, test, split, shape, preparation)}",
         *notes.column_notes(train, test, preparation),
-        *read,
-        *label_notes(train.y, test.y),
+        *remarks,
     ]
     if repeated.result():
         lines.append(
@@ -128,7 +180,15 @@ def _prepared(
     if train.raw and test.raw:
         raw = RawSide(train.raw, x_train), RawSide(test.raw, x_test)
     sides = x_train, train.y.values, x_test, test.y.values
-    return Dataset(name, *sides, shape, tuple(lines), preparation=preparation, raw=raw)
+    return Dataset(
+        name,
+        *sides,
+        shape,
+        tuple(lines),
+        preparation=preparation,
+        raw=raw,
+        training_groups=train.groups,
+    )
 
 
 def _image_shape(part: Part, test: Part, given: ImageShape | None) -> ImageShape | None:

@@ -1,12 +1,12 @@
 """The ways to divide rows into training and test rows, and the checks for leaks across them."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
+from gpubench.data.folds import fold_numbers, folds_of_groups
 from gpubench.data.labels import Coded, spelt_like
 from gpubench.data.part import Matrix, Part, blocks, spelt_shape
 from gpubench.data.subsets import shuffle_within_classes
@@ -16,7 +16,7 @@ from gpubench.protocol import Array
 
 FOLDS = 5
 """One row in this many is a test row."""
-_MOST_SEARCHED_GROUPS = 300
+MAX_FOLDS = 100
 
 
 class Split(Protocol):
@@ -26,7 +26,7 @@ class Split(Protocol):
     def note(self) -> str:
         """How it divides, for the end of the sentence that gives the numbers of rows."""
 
-    def divide(self, parts: Sequence[Part]) -> list[tuple[Part, Part]]:
+    def divide(self, parts: Sequence[Part]) -> Iterable[tuple[Part, Part]]:
         """The training and the test rows of each fold. Every class has a training row."""
 
 
@@ -51,8 +51,7 @@ class Holdout:
 
     @property
     def note(self) -> str:
-        by_group = "" if self.group is None else f", whole groups of {self.group!r}"
-        return f" (stratified split{by_group}, seed {self.seed})"
+        return _note("stratified split", self.group, self.seed)
 
     def divide(self, parts: Sequence[Part]) -> list[tuple[Part, Part]]:
         (part,) = parts
@@ -67,7 +66,38 @@ class Holdout:
         return [(part.take(np.flatnonzero(~is_test)), part.take(np.flatnonzero(is_test)))]
 
 
-def choose_split(parts: Sequence[Part], group: str | None, seed: int) -> Split:
+@dataclass(frozen=True)
+class CrossValidation:
+    """Each of `folds` stratified shares of the rows is tested in turn."""
+
+    folds: int
+    seed: int
+    group: str | None = None
+
+    @property
+    def note(self) -> str:
+        return _note(f"each of {self.folds} stratified folds", self.group, self.seed)
+
+    def divide(self, parts: Sequence[Part]) -> Iterator[tuple[Part, Part]]:
+        """One fold at a time, to spare memory. A test set that the data has takes no part."""
+        part = parts[0]
+        fold_of_row = fold_numbers(part.y, part.groups, self.folds, self.seed)
+        if not np.isin(np.arange(self.folds), fold_of_row).all():
+            units = "rows" if part.groups is None else "groups"
+            raise InputError(f"{part.origin} has too few {units} for {self.folds} folds.")
+        for fold in range(self.folds):
+            is_test = fold_of_row == fold
+            yield part.take(np.flatnonzero(~is_test)), part.take(np.flatnonzero(is_test))
+
+
+def _note(manner: str, group: str | None, seed: int) -> str:
+    by_group = "" if group is None else f", whole groups of {group!r}"
+    return f" ({manner}{by_group}, seed {seed})"
+
+
+def choose_split(parts: Sequence[Part], group: str | None, seed: int, folds: int | None) -> Split:
+    if folds is not None:
+        return CrossValidation(folds, seed, group)
     return Holdout(seed, group) if len(parts) == 1 else GivenSides()
 
 
@@ -99,9 +129,7 @@ def _test_rows_by_group(part: Part, groups: Coded, seed: int) -> Array:
     y, count = part.y, len(groups.names)
     folds = min(FOLDS, count, int(y.counts.max()))
     if folds > 1:
-        shuffled = np.random.default_rng(seed).permutation(count)[groups.codes]
-        assign = _searched_folds if count <= _MOST_SEARCHED_GROUPS else _dealt_folds
-        fold_of_row = assign(y, shuffled, folds)
+        fold_of_row = folds_of_groups(y, groups, folds, seed)
         for fold in (seed + np.arange(folds)) % folds:
             test = np.flatnonzero(fold_of_row == fold)
             if len(test) and (y.take(test).counts < y.counts).all():
@@ -110,30 +138,6 @@ def _test_rows_by_group(part: Part, groups: Coded, seed: int) -> Array:
         f"The {count:,} group(s) of {part.origin} cannot be split so that every class has "
         "training rows. Each class needs rows from two groups or more."
     )
-
-
-def _searched_folds(y: Coded, groups: Array, folds: int) -> Array:
-    """A few groups must each go where it fits best, or the folds' classes would be uneven."""
-    from sklearn.model_selection import StratifiedGroupKFold
-
-    fold_of_row = np.empty(len(groups), np.intp)
-    with warnings.catch_warnings(action="ignore"):  # Of rare classes, which the notes name.
-        # The groups come shuffled, since before 1.8 its own shuffle loses the stratification.
-        for fold, (_, test) in enumerate(
-            StratifiedGroupKFold(folds).split(groups, y.codes, groups)
-        ):
-            fold_of_row[test] = fold
-    return fold_of_row
-
-
-def _dealt_folds(y: Coded, groups: Array, folds: int) -> Array:
-    """Many groups are sorted by their rarest class and their size, and dealt out like cards."""
-    sizes = np.bincount(groups)
-    rarity = np.zeros(len(sizes), np.intp)
-    np.maximum.at(rarity, groups, np.argsort(np.argsort(-y.counts, kind="stable"))[y.codes])
-    turn = np.argsort(np.lexsort((sizes, rarity))) % (2 * folds)
-    # There and back, so that no fold always gets the larger group.
-    return np.asarray(np.minimum(turn, 2 * folds - 1 - turn)[groups])
 
 
 def _check_groups_apart(train: Part, test: Part) -> None:

@@ -7,8 +7,8 @@ import gc
 import os
 import platform
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -50,20 +50,27 @@ class Bench:
     def __init__(
         self,
         job: Job,
-        arrays: Arrays,
+        folds: Sequence[Arrays],
         method: Method,
         on_progress: Callable[[int, int], None] = lambda done, total: None,
         clock: Clock | None = None,
     ) -> None:
         self._job, self._backend, self._case = job, job.backend, job.case
-        self._arrays, self._method = arrays, method
+        self._folds, self._method = folds, method
         self._clock = clock or Clock(job.case.device, synchronize=job.backend.synchronize)
         self._on_progress = on_progress
         self._model: Any = None
+        self.turn_to(0)
+
+    def turn_to(self, fold: int) -> None:
+        """What follows is about this fold, with the settings that its search chose."""
+        tuned = self._job.tuned["by_fold"][fold] if self._job.tuned else {}
+        self._arrays, self._params = self._folds[fold], {**self._case.params, **tuned}
+        self._categorical = self._job.categorical[fold] if self._job.categorical else ()
 
     def start(self) -> int:
         """Import the library and create the device's context. Gives the id of the process."""
-        self._make(self._case.params, 0)
+        self._make(self._params, 0)
         self._backend.start(self._case.device)
         self._clock.read()
         # On Windows a parent knows only the launcher of a virtual environment.
@@ -75,13 +82,13 @@ class Bench:
     def warm_up(self) -> float:
         """The seconds of a first fit and predict, on a small slice."""
         try:
-            params, arrays = rehearsal(self._case, self._arrays)
+            params, arrays = rehearsal(replace(self._case, params=self._params), self._arrays)
             if self._backend.compiles_for_row_count(params, self._case.device):
                 arrays = self._arrays
             seconds = self._rehearse(params, arrays)
         except Exception:
             # The slice may have too few rows, as for many neighbours or a large `max_samples`.
-            seconds = self._rehearse(self._case.params, self._arrays.protected())
+            seconds = self._rehearse(self._params, self._arrays.protected())
         # The libraries' own objects live for good; collections need not walk them again.
         gc.collect()
         gc.freeze()
@@ -97,7 +104,7 @@ class Bench:
 
     def trial(self, repeat: int) -> Measured:
         arrays, clock, target = self._arrays.protected(), self._clock, self._method.target_accuracy
-        self._model = model = self._make(self._case.params, repeat)
+        self._model = model = self._make(self._params, repeat)
         paused_before = clock.paused_seconds
         with self._backend.watching_compilers() as compilation:
             observer = TrialObserver(clock, arrays, target, self._on_progress)
@@ -113,6 +120,7 @@ class Bench:
             predict_seconds=predict,
             transfer_seconds=None if self._case.device == "cpu" else observer.transfer_seconds,
             predictions=self._checked(labels, len(arrays.x_test)),
+            tuned=self._job.tuned,
             epochs=details.epochs,
             history=as_json(details.history),
             fallback=details.fallback,
@@ -121,6 +129,25 @@ class Bench:
             seconds_to_target=observer.seconds_to_target,
         )
         return Measured(trial, compilation.seconds, clock.paused_seconds - paused_before)
+
+    def attempt(
+        self, changes: Mapping[str, Any], fitted: Array, held_out: Array, needs_scores: bool
+    ) -> tuple[float, Array, ScoreKind | None]:
+        """Fit on some training rows and answer others: the seconds, the answers and their kind."""
+        x, y = self._arrays.x_train, self._arrays.y_train
+        inner = Arrays(*(protected(side, rows) for rows in (fitted, held_out) for side in (x, y)))
+        self._model = model = self._make({**self._params, **changes}, 0)
+
+        def fit_and_answer() -> tuple[ScoreKind | None, Array]:
+            model.fit(inner.x_train, inner.y_train)
+            if needs_scores:
+                return scores_of(model, inner, slice(None))
+            return None, self._checked(self._predict(inner.x_test), len(held_out))
+
+        with self._backend.watching_compilers() as compilation:
+            (kind, answers), seconds = self._clock.measure(fit_and_answer)
+        self._model = None
+        return max(0.0, seconds - compilation.seconds), answers, kind
 
     def scores(self, rows: Array | slice) -> tuple[ScoreKind, Array]:
         return scores_of(self._model, self._arrays, rows)
@@ -173,7 +200,7 @@ class Bench:
 
     def _make(self, params: Mapping[str, Any], repeat: int) -> Estimator:
         case = self._case
-        seed, categorical = case.seed + repeat, self._job.categorical
+        seed, categorical = case.seed + repeat, self._categorical
         spec = ModelSpec(case.family, params, case.device, seed, case.threads, categorical)
         return self._backend.make(spec)
 

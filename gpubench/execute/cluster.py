@@ -24,8 +24,9 @@ from gpubench import __version__, devices
 from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError
 from gpubench.execute import environment
+from gpubench.execute.listener import Listener
 from gpubench.execute.nodes import ClusterNode, devices_of, free_node
-from gpubench.execute.runner import Listener, run_group, skipped
+from gpubench.execute.runner import run_group, skipped
 from gpubench.plan.jobs import Group, Method
 from gpubench.results.schema import Trial
 

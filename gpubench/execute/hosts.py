@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -26,7 +26,7 @@ class Host(Protocol):
 
 @dataclass(frozen=True)
 class Hosting:
-    share: Callable[[staging.Arrays], AbstractContextManager[Any]]
+    share: Callable[[Iterable[staging.Arrays]], AbstractContextManager[Any]]
     """Puts a group's data where its hosts can read it."""
     host: Callable[[Job, Any, Method], Host]
     is_isolated: bool
@@ -36,8 +36,8 @@ class Hosting:
 class _InThisProcess:
     """A model's error is raised with its traceback. There are no time-outs and no progress."""
 
-    def __init__(self, job: Job, arrays: staging.Arrays, method: Method) -> None:
-        self._bench, self.alive = Bench(job, arrays, method), True
+    def __init__(self, job: Job, folds: Sequence[staging.Arrays], method: Method) -> None:
+        self._bench, self.alive = Bench(job, folds, method), True
 
     def ask(self, name: str, *arguments: object, **options: Any) -> Any:
         # As in pytest-benchmark's own timing, a coverage tool must not slow what is measured.
@@ -57,9 +57,9 @@ class _InThisProcess:
             self._bench.release()
 
 
-def _read_only(arrays: staging.Arrays) -> AbstractContextManager[staging.Arrays]:
+def _read_only(folds: Iterable[staging.Arrays]) -> AbstractContextManager[list[staging.Arrays]]:
     """As in a worker: no trial can change the next one's data, or the caller's."""
-    return nullcontext(arrays.protected())
+    return nullcontext([arrays.protected() for arrays in folds])
 
 
 OWN_PROCESSES = Hosting(staging.staged, Worker, is_isolated=True)

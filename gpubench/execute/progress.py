@@ -2,7 +2,9 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from statistics import fmean
 from typing import Self
@@ -12,7 +14,7 @@ from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn
 from rich.table import Column
 from rich.text import Text
 
-from gpubench.execute.runner import Listener
+from gpubench.execute.listener import Listener
 from gpubench.lines import one_line
 from gpubench.plan.jobs import Group
 from gpubench.results.schema import Case, Trial
@@ -22,7 +24,7 @@ class TimeLeft:
     """Expects a case to take what its last trial took, and one not yet begun the mean so far."""
 
     def __init__(self, groups: Sequence[Group], now: Callable[[], float] = time.monotonic) -> None:
-        self._left = {task.job.case.key: len(task.repeats) for g in groups for task in g}
+        self._left = Counter(t.job.case.key for g in groups for t in g for _ in t.repeats)
         self._took: dict[str, float] = {}
         self._overheads: list[float] = []
         self._now, self._since = now, now()
@@ -31,6 +33,9 @@ class TimeLeft:
     @property
     def trials(self) -> int:
         return sum(self._left.values())
+
+    def trials_of(self, case: Case) -> int:
+        return self._left[case.key]
 
     def finished(self, trial: Trial) -> None:
         key, now = trial.case.key, self._now()
@@ -117,6 +122,21 @@ class Display(Listener):
         line = f"[{done}/{self._total}] {_label(trial.case)}: {outcome}"
         line += f" ({trial.reason})" if trial.reason else ""
         self._console.print(one_line(f"{line}; {left}" if left else line))
+
+
+class SearchDisplay(Display):
+    """A line for each model, since a search has too many fits for a line each."""
+
+    def finished(self, trial: Trial) -> None:
+        # A setting that fails does not end its search.
+        self._time_left.finished(replace(trial, status="ok", predict_seconds=0.0))
+        done = self._total - self._time_left.trials
+        self._bars.update(self._run_bar, completed=done)
+        if not self._time_left.trials_of(trial.case):
+            case = trial.case
+            line = f"[{done}/{self._total} fits] {case.model}: {case.variant}, on {case.backend}"
+            left = _left(self._time_left.seconds())
+            self._console.print(one_line(f"{line}; {left}" if left else line))
 
 
 def _label(case: Case) -> str:

@@ -1,22 +1,27 @@
 """Execution: from a group of cases to their trials. It writes nothing and prints nothing."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 from gpubench.data.dataset import Dataset
 from gpubench.execute import staging
 from gpubench.execute.bench import Measured
 from gpubench.execute.environment import without_home
+from gpubench.execute.folded import joined
 from gpubench.execute.hosts import OWN_PROCESSES, Host, Hosting
+from gpubench.execute.listener import Listener
 from gpubench.execute.meters import Meters
 from gpubench.execute.process import Fault
 from gpubench.execute.scorer import Scorer
+from gpubench.execute.search import run_search
 from gpubench.plan.jobs import Group, Job, Method, Task
-from gpubench.results.schema import Case, Trial
+from gpubench.results.schema import Trial
 
 # A time-out bounds a trial. Imports and compilation get this much more, since they are not one.
 _IMPORT_GRACE_SECONDS = 120
@@ -25,19 +30,6 @@ _WARMUP_GRACE_SECONDS = 10
 _COMPILED_SHARE = 0.02
 _LATENCY_SHARE = 0.02
 _LATENCY_SECONDS = (0.1, 2.0)
-
-
-class Listener:
-    """Hears what a run is doing. This base class ignores it all."""
-
-    def stage(self, case: Case, doing: str) -> None:
-        """`case` has moved on to `doing`, such as "warming up"."""
-
-    def progress(self, done: int, total: int) -> None:
-        """The fit under way has finished `done` of `total` steps."""
-
-    def tick(self) -> None:
-        """Called now and then while a worker is busy. Raise to give the group up."""
 
 
 def run_group(
@@ -53,17 +45,26 @@ def run_group(
     if not tasks:
         return
     with ExitStack() as stack:
-        source = stack.enter_context(hosting.share(staging.arrays_for(tasks[0].job, data)))
+        source = stack.enter_context(hosting.share(staging.folds_for(tasks[0].job, data)))
+        if tasks[0].job.search:
+            yield from run_search(
+                tasks[0], data, partial(hosting.host, tasks[0].job, source, method), listener
+            )
+            return
         runners = [_Runner(task.job, source, method, listener, hosting) for task in tasks]
         for runner in runners:
             stack.callback(runner.stop)
-        for index, repeat in _interleaved(tasks):
-            runner = runners[index]
+        n_folds, pieces = len(data.folds), [list[Trial]() for _ in tasks]
+        for index, repeat, fold in _interleaved(tasks, n_folds):
+            runner, own = runners[index], pieces[index]
             if runner.ended:
                 continue
             others = [other for other in runners if other is not runner]
-            yield runner.trial(repeat, 1 + sum(other.holds_gpu for other in others))
-            if runner.ended or repeat == tasks[index].repeats[-1]:
+            own.append(runner.trial(repeat, fold, 1 + sum(other.holds_gpu for other in others)))
+            if is_over := runner.ended or len(own) == n_folds:
+                yield own[-1] if runner.ended or n_folds == 1 else joined(own)
+                own.clear()
+            if runner.ended or (is_over and repeat == tasks[index].repeats[-1]):
                 runner.stop()
             else:
                 runner.rest(make_way=bool(others))
@@ -73,13 +74,13 @@ def skipped(task: Task) -> Trial:
     return Trial(task.job.case, task.repeats[0], "skipped", without_home(task.job.skip or ""))
 
 
-def _interleaved(tasks: Sequence[Task]) -> Iterable[tuple[int, int]]:
-    """(task's index, repeat). Each round starts one task later, so drift favours none."""
+def _interleaved(tasks: Sequence[Task], n_folds: int) -> Iterable[tuple[int, int, int]]:
+    """(task's index, repeat, fold). Each round starts one task later, so drift favours none."""
     for repeat in sorted({repeat for task in tasks for repeat in task.repeats}):
-        for turn in range(len(tasks)):
-            index = (repeat + turn) % len(tasks)
+        for fold, turn in product(range(n_folds), range(len(tasks))):
+            index = (repeat * n_folds + fold + turn) % len(tasks)
             if repeat in tasks[index].repeats:
-                yield index, repeat
+                yield index, repeat, fold
 
 
 class _Runner:
@@ -93,22 +94,28 @@ class _Runner:
         self._host: Host | None = None
         self._pid = 0
         self._environment: dict[str, Any] = {}
-        self._scorer = Scorer(partial(self._ask_after_trial, "scores"))
+        self._scorers: dict[int, Scorer] = defaultdict(
+            lambda: Scorer(partial(self._ask_after_trial, "scores"))
+        )
+        self._met_folds: set[int] = set()
         self.ended = False
 
     @property
     def holds_gpu(self) -> bool:
         return self._job.case.device == "cuda" and self._alive
 
-    def trial(self, repeat: int, gpu_workers: int) -> Trial:
+    def trial(self, repeat: int, fold: int, gpu_workers: int) -> Trial:
         try:
             first_use = {} if self._alive else self._start()
+            self._ask("turn_to", fold)
             trial, compiled = self._measure(repeat, gpu_workers)
-            if compiled and first_use:
-                # The slice missed a kernel, so that trial was the rest of the warm-up.
-                first_use["warmup_seconds"] += compiled
+            if compiled and fold not in self._met_folds:
+                # The slice missed a kernel or a shape, so that trial was the rest of the warm-up.
+                if first_use:
+                    first_use["warmup_seconds"] += compiled
                 self._ask("release")
                 trial, compiled = self._measure(repeat, gpu_workers)
+            self._met_folds.add(fold)
         except Fault as fault:
             self.ended = True
             reason = without_home(fault.reason)
@@ -119,9 +126,9 @@ class _Runner:
             trial = replace(trial, noise=[*trial.noise, "code was compiled during the trial"])
         trial = replace(trial, environment=self._environment, **first_use)
         self._listener.stage(trial.case, "scoring")
-        if repeat == 0 and self._hosting.is_isolated:
+        if repeat == fold == 0 and self._hosting.is_isolated:
             trial = self._inspected(trial)
-        return self._scorer.scored(trial)
+        return self._scorers[fold].scored(trial)
 
     def rest(self, make_way: bool) -> None:
         try:
@@ -143,6 +150,7 @@ class _Runner:
     def _start(self) -> dict[str, Any]:
         case = self._job.case
         self._listener.stage(case, "starting")
+        self._met_folds.clear()
         start = time.perf_counter()
         self._host = self._hosting.host(self._job, self._source, self._method)
         self._pid = self._ask("start", timeout=self._limit(_IMPORT_GRACE_SECONDS))

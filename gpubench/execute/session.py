@@ -18,7 +18,7 @@ from gpubench.execute.progress import Display
 from gpubench.execute.redaction import without_row_values
 from gpubench.execute.site import Planned, Site
 from gpubench.execute.staging import encode_labels
-from gpubench.plan.jobs import Group, Job, pending_groups
+from gpubench.plan.jobs import Group
 from gpubench.results import store
 from gpubench.results.schema import METRIC_SETTING, DataInfo, RunInfo, Trial
 
@@ -41,45 +41,53 @@ def new_folder() -> Path:
 
 
 def data_info(data: Dataset) -> DataInfo:
-    classes, y_train, y_test = encode_labels(data)
-    digest = hashlib.sha256(repr((data.x_train.shape, data.x_test.shape)).encode())
-    for array in (data.x_train, y_train.astype(np.int64), data.x_test, y_test.astype(np.int64)):
-        digest.update(np.ascontiguousarray(array).data)
+    classes, y_train, _ = encode_labels(data)
+    digest, tested = hashlib.sha256(), []
+    for fold in data.folds:
+        _, trained, y_test = encode_labels(fold)
+        digest.update(repr((fold.x_train.shape, fold.x_test.shape)).encode())
+        for array in (fold.x_train, trained.astype(np.int64), fold.x_test, y_test.astype(np.int64)):
+            digest.update(np.ascontiguousarray(array).data)
+        tested.append(y_test)
     return DataInfo(
         name=data.name,
         sha256=digest.hexdigest(),
         n_train=len(y_train),
         n_features=data.x_train.shape[1],
         classes=[str(label) for label in classes.tolist()],
-        y_test=y_test,
+        y_test=np.concatenate(tested),
         majority_class=int(np.bincount(y_train).argmax()),
         image_shape=data.image_shape,
         notes=[environment.without_home(note) for note in data.notes],
+        fold_sizes=list(map(len, tested)) if data.other_folds else (),
     )
 
 
 def describe(planned: Planned, command: str) -> RunInfo:
     spec, cases = planned.spec, [asdict(job.case) for job in planned.jobs]
+    settings = {**spec.settings, **asdict(spec.method)}
+    if spec.tuning:  # With the metric, since a search's trials do depend on it.
+        settings["tuning"] = {**asdict(spec.tuning), "metric": spec.settings.get(METRIC_SETTING)}
     return RunInfo(
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         command=environment.without_home(command),
-        settings=store.as_json({**spec.settings, **asdict(spec.method), "cases": cases}),
+        settings=store.as_json({**settings, "cases": cases}),
         environment=planned.environment,
         data=data_info(planned.data),
     )
 
 
-def begin(writer: store.Writer, info: RunInfo, jobs: Sequence[Job], repeats: int) -> list[Group]:
-    """Start the record, or take up the one that is there. Returns the work that is left."""
+def begin(writer: store.Writer, info: RunInfo) -> Sequence[Trial]:
+    """Start the record, or take up the one that is there. Returns the trials that it has."""
     if not store.has_record(writer.folder):
         writer.start(info)
-        return pending_groups(jobs, repeats)
+        return []
     record = store.read(writer.folder)
     if difference := _difference(record.info, info):
         raise InputError(
             f"Cannot resume {writer.folder}: {difference}. It was made by: {record.info.command}"
         )
-    return pending_groups(jobs, repeats, record.trials)
+    return record.trials
 
 
 def carry_out(

@@ -14,14 +14,15 @@ from gpubench.data.loading import load
 from gpubench.errors import UnavailableError
 from gpubench.execute import environment
 from gpubench.execute.hosts import OWN_PROCESSES, Hosting
-from gpubench.execute.runner import Listener, run_group
-from gpubench.plan import cases
+from gpubench.execute.listener import Listener
+from gpubench.execute.runner import run_group
+from gpubench.plan import cases, searches
 from gpubench.plan.jobs import Group, Job, Method
 from gpubench.plan.placements import fallback_notice
-from gpubench.plan.spec import RunSpec, Variant
+from gpubench.plan.spec import RunSpec, Tuning, Variant
 from gpubench.results.schema import Trial
 
-UNTUNED = "The recipes have fixed settings, untuned for the data at hand; see --set."
+UNTUNED = "The recipes have fixed settings, untuned for the data at hand; see --set and --tune."
 
 
 class Site(Protocol):
@@ -70,29 +71,38 @@ class Planned:
     """Of the machine that the jobs were planned for. On a cluster that is not the client."""
 
 
+def loaded(spec: RunSpec) -> Dataset:
+    if not isinstance(spec.source, Dataset):
+        return load(spec.source, seed=spec.variants[0].axes.seed[0], **spec.data_options)
+    check_data(spec.source)
+    return spec.source
+
+
 def prepare(spec: RunSpec, site: Site) -> Planned:
     """Refuse what can be refused before the data is read, then read it and plan."""
     site.call(partial(cases.check, spec.variants))
-    data = spec.source
-    if isinstance(data, Dataset):
-        check_data(data)
-    else:
-        data = load(data, seed=spec.variants[0].axes.seed[0], **spec.data_options)
+    data = loaded(spec)
     if spec.thumbnails:
         data = data.as_showable()
-    if spec.warn_untuned and any(variant.model.backend is None for variant in spec.variants):
+    if (
+        spec.warn_untuned
+        and not spec.tuning
+        and any(variant.model.backend is None for variant in spec.variants)
+    ):
         data = replace(data, notes=(*data.notes, UNTUNED))
     variants = cases.for_data(spec.variants, data)
-    if all(not v.model.backend or v.model.backend.form is not InputForm.FRAME for v in variants):
-        data = replace(data, raw=None)  # Or it would be held, and sent to a cluster, for nothing.
-    jobs, notice, machine = site.call(partial(_plan, variants, site.cores), data)
+    backends = [variant.model.backend for variant in variants]
+    data = data.for_models(keep_raw=any(b and b.form is InputForm.FRAME for b in backends))
+    jobs, notice, machine = site.call(partial(_plan, variants, site.cores, spec.tuning), data)
     cases.require_work(jobs)
     return Planned(spec, jobs, data, notice, machine)
 
 
 def _plan(
-    variants: Sequence[Variant], cores: int, data: Dataset
+    variants: Sequence[Variant], cores: int, tuning: Tuning | None, data: Dataset
 ) -> tuple[list[Job], str | None, dict[str, Any]]:
     jobs = cases.jobs(variants, cores, data)
+    if tuning:
+        jobs = searches.marked(jobs, variants, data)
     asked = list({device for variant in variants for device in variant.axes.device})
     return jobs, fallback_notice(asked), environment.of_run(jobs)

@@ -10,9 +10,9 @@ import os
 import pickle
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ class Staged:
     file: int | str
     """A descriptor that the worker inherits, or a path on Windows."""
     layout: tuple[tuple[int, str, tuple[int, ...]], ...]
-    """The offset, dtype and shape of each array. A data frame is stored as a pickle."""
+    """The offset, dtype and shape of each fold's arrays. A data frame is stored as a pickle."""
 
 
 def encode_labels(data: Dataset) -> tuple[Array, Array, Array]:
@@ -60,20 +60,33 @@ def encode_labels(data: Dataset) -> tuple[Array, Array, Array]:
     return classes, y_train, np.array([index[label] for label in tested.tolist()])[y_test]
 
 
-def arrays_for(job: Job, data: Dataset) -> Arrays:
+def training_rows(job: Job, data: Dataset, fold: int) -> Array | slice:
+    y_train, case = data.folds[fold].y_train, job.case
+    if job.train_size is None and fold:
+        # The case counts the first fold's rows. The others have a few more or fewer.
+        share = case.n_train / len(data.y_train)
+        job = replace(job, case=replace(case, n_train=round(share * len(y_train))))
+    return job.training_rows(y_train)
+
+
+def arrays_for(job: Job, data: Dataset, fold: int = 0) -> Arrays:
+    rows, data = training_rows(job, data, fold), data.folds[fold]
     _, y_train, y_test = encode_labels(data)
-    rows = job.training_rows(y_train)
     x_train, x_test = data.in_form(job.form, rows)
     return Arrays(x_train, y_train[rows], x_test, y_test)
 
 
+def folds_for(job: Job, data: Dataset) -> Iterator[Arrays]:
+    return (arrays_for(job, data, fold) for fold in range(len(data.folds)))
+
+
 @contextmanager
-def staged(arrays: Arrays) -> Iterator[Staged]:
+def staged(folds: Iterable[Arrays]) -> Iterator[Staged]:
     with ExitStack() as stack:
         layout = []
         try:
             file = stack.enter_context(tempfile.TemporaryFile(prefix="gpubench-", buffering=0))
-            for array in vars(arrays).values():
+            for array in (array for arrays in folds for array in vars(arrays).values()):
                 offset = file.seek(-file.tell() % mmap.PAGESIZE, os.SEEK_CUR)
                 if isinstance(array, np.ndarray):
                     content = np.ascontiguousarray(array).data.cast("B")
@@ -88,11 +101,11 @@ def staged(arrays: Arrays) -> Iterator[Staged]:
                 f"the temporary folder cannot take the data ({error.strerror}); "
                 "free some space there, or point TMPDIR at another"
             ) from None
-        del arrays, array, content  # A subset is a copy, which need not outlive the writing.
+        del array, content  # A subset is a copy, which need not outlive the writing.
         yield Staged(file.name, tuple(layout))
 
 
-def attach(source: Staged) -> Arrays:
+def attach(source: Staged) -> list[Arrays]:
     if sys.platform == "win32":
         descriptor = os.open(str(source.file), os.O_RDONLY | os.O_BINARY | os.O_TEMPORARY)
     else:
@@ -106,4 +119,4 @@ def attach(source: Staged) -> Arrays:
         else np.ndarray(shape, dtype, mapped, offset)
         for offset, dtype, shape in source.layout
     ]
-    return Arrays(*arrays)
+    return [Arrays(*arrays[start : start + 4]) for start in range(0, len(arrays), 4)]

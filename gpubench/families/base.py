@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, ClassVar
@@ -10,16 +10,19 @@ from typing import Any, ClassVar
 from gpubench.data.dataset import InputForm
 from gpubench.errors import InputError, unknown
 from gpubench.families.adapter import Adapter
+from gpubench.families.space import LogUniform, SearchSpace
 
 __all__ = [
     "Adapter",
     "DataShape",
     "Family",
     "InputForm",
+    "LogUniform",
     "Params",
     "ParityRule",
     "Recipe",
     "Rehearsal",
+    "SearchSpace",
 ]
 
 Params = Mapping[str, Any]
@@ -75,6 +78,8 @@ class Family:
     parity = ParityRule.SEEDED
     quick_changes: ClassVar[Params] = {}
     """For `doctor --check`, where the first recipe would take long even on few rows."""
+    quickest: ClassVar[Sequence[str]] = ("native",)
+    """Back ends in order of speed. A search uses the first that can run, or else the reference."""
     needs_images = False
     form = InputForm.NUMBERS
     """How all its back ends are given the rows of a table."""
@@ -105,6 +110,10 @@ class Family:
         """Why such a model cannot learn from the data. Raises where the parameters are to blame."""
         if self.needs_images and shape.image_shape is None:
             return f"{self.name} needs images; if these rows are, give --image-shape"
+        return None
+
+    def search_space(self, spread: float) -> SearchSpace | None:
+        """What `--tune` tries, if anything. `spread` is the sum of the features' variances."""
         return None
 
     def rehearsal(self, params: Params, n_rows: int) -> Rehearsal:

@@ -3,7 +3,15 @@
 from collections.abc import Collection
 from typing import Any
 
-from gpubench.families.base import Family, InputForm, Params, ParityRule, Rehearsal
+from gpubench.families.base import (
+    Family,
+    InputForm,
+    LogUniform,
+    Params,
+    ParityRule,
+    Rehearsal,
+    SearchSpace,
+)
 
 _REHEARSED_ROUNDS = 2
 _NOT_SETTINGS = {"categorical_features", "loss", "verbose", "warm_start"}
@@ -29,8 +37,21 @@ class BoostedTrees(Family):
     }
     # Each library places its own bins, so the trees are alike but not the same.
     parity = ParityRule.AVERAGED
+    quickest = ("lightgbm", "xgboost")
     form = InputForm.CODES
     quick_changes = {"max_iter": 10, "max_leaf_nodes": 8}
+
+    def search_space(self, spread: float) -> SearchSpace:
+        return SearchSpace(
+            {"max_iter": 100, "learning_rate": 0.1, "max_leaf_nodes": 31},
+            {
+                "max_iter": [100, 200, 300],
+                "learning_rate": LogUniform(0.03, 0.3),
+                "max_leaf_nodes": [6, 15, 31, 63, 127],
+                "l2_regularization": LogUniform(0.1, 30),
+                "max_features": [0.3, 0.6, 1.0],
+            },
+        )
 
     def template(self) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier

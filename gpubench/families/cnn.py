@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gpubench.families.base import LogUniform, SearchSpace
 from gpubench.families.network import NetworkFamily
 
 _STATED = {
@@ -49,6 +50,17 @@ _LIGHT = _STATED | {
 class Cnn(NetworkFamily):
     recipes = {"cnn": _STATED, "cnn-fast": _FAST, "cnn-light": _LIGHT}
     needs_images = True
+
+    def search_space(self, spread: float) -> SearchSpace:
+        return SearchSpace(
+            {"learning_rate": "one_cycle", "learning_rate_init": 0.005},
+            {
+                "learning_rate_init": LogUniform(0.001, 0.015),
+                "dropout": [0.0, 0.1, 0.2, 0.4],
+                "batch_size": [32, 64, 200],
+            },
+            weighs_classes=False,
+        )
 
     def template(self) -> Any:
         from gpubench.estimators.cnn import CNNClassifier

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from gpubench.families.base import Family, Params, ParityRule, Rehearsal
+from gpubench.families.base import Family, LogUniform, Params, ParityRule, Rehearsal, SearchSpace
 
 _STATED = {
     "C": 1.0,
@@ -20,7 +20,11 @@ _REHEARSED_TOL = 1e-2
 
 class Logistic(Family):
     recipes = {"logreg": _STATED}
+    quickest = ("cuml", "sklearn")
     parity = ParityRule.SAME_ANSWERS
+
+    def search_space(self, spread: float) -> SearchSpace:
+        return SearchSpace({"C": 1.0}, {"C": LogUniform(1e-3, 100)})
 
     def template(self) -> Any:
         from sklearn.linear_model import LogisticRegression

@@ -24,7 +24,7 @@ def check(variants: Sequence[Variant]) -> None:
 
 
 def for_data(variants: Sequence[Variant], data: Dataset) -> list[Variant]:
-    shape, classes = _shape(data), np.unique(data.y_train).tolist()
+    shape, classes = shape_of(data), np.unique(data.y_train).tolist()
     return [
         replace(v, model=models.for_data(v.model, v.changes, shape, classes, data.is_encoded))
         for v in variants
@@ -33,7 +33,7 @@ def for_data(variants: Sequence[Variant], data: Dataset) -> list[Variant]:
 
 def jobs(variants: Sequence[Variant], cores: int, data: Dataset) -> list[Job]:
     """In the order that they run, and each case once. One that cannot run says why."""
-    shape = _shape(data)
+    shape = shape_of(data)
     found = (job for variant in variants for job in _jobs_of(variant, cores, data, shape))
     return list({job.case.key: job for job in found}.values())
 
@@ -44,15 +44,16 @@ def require_work(planned: Sequence[Job]) -> None:
         raise UnavailableError(f"Nothing can run. {'; '.join(reasons)}.")
 
 
-def _shape(data: Dataset) -> DataShape:
+def shape_of(data: Dataset) -> DataShape:
     return DataShape(data.x_train.shape[1], len(np.unique(data.y_train)), data.image_shape)
 
 
 def _jobs_of(variant: Variant, cores: int, data: Dataset, shape: DataShape) -> Iterator[Job]:
     recipe, axes, rows = variant.model.recipe, variant.axes, len(data.y_train)
+    fewest = min(len(fold.y_train) for fold in data.folds)
     for size in axes.train_sizes:
         if size is not None:
-            require_integer(f"A training size for {data.name}", size, shape.n_classes, rows)
+            require_integer(f"A training size for {data.name}", size, shape.n_classes, fewest)
     unsuited = recipe.family.unsuited(recipe.params, shape)
     for threads, seed, size, place in product(
         axes.threads, axes.seed, axes.train_sizes, placements(variant)
@@ -70,8 +71,9 @@ def _jobs_of(variant: Variant, cores: int, data: Dataset, shape: DataShape) -> I
             variant=parameters.label(variant.changes),
         )
         form = place.backend.form or recipe.family.form
-        subset = None if size is None or size == rows else int(size)
-        job = Job(case, place.backend, subset, form=form, categorical=data.categorical(form))
+        subset = None if size is None or (size == rows and not data.other_folds) else int(size)
+        categorical = [fold.categorical(form) for fold in data.folds]
+        job = Job(case, place.backend, subset, form=form, categorical=categorical)
         yield replace(job, skip=unsuited or _lost_class(job, data) or place.skip)
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import Any
 
 from gpubench.backends.base import Backend
 from gpubench.data.dataset import InputForm
@@ -43,6 +44,29 @@ class Method:
 
 
 @dataclass(frozen=True)
+class Attempt:
+    """One fit of a search, within the training rows of a fold."""
+
+    fold: int
+    changes: Mapping[str, Any]
+    held_out: int
+    """Which fifth of those rows it is scored on."""
+    rows: int | None = None
+    """It is fitted on at most this many of the others."""
+
+
+@dataclass(frozen=True)
+class Search:
+    attempts: Sequence[Attempt]
+    needs: str
+    """As `Metric.needs`."""
+    score: Callable[[Array, Array], float]
+    timeout: float | None = None
+    seconds_a_fold: float | None = None
+    """Once a fold's fits have taken this long, its other settings are not tried."""
+
+
+@dataclass(frozen=True)
 class Job:
     """A case, and what it takes to run it."""
 
@@ -54,8 +78,14 @@ class Job:
     skip: str | None = None
     """Why it cannot run."""
     form: InputForm = InputForm.NUMBERS
-    categorical: tuple[int, ...] = ()
-    """The columns that hold codes of categories, in that form."""
+    categorical: Sequence[tuple[int, ...]] = ()
+    """By fold, the columns that hold codes of categories in that form."""
+    fixed: Sequence[str] | None = None
+    """The parameters that the user set, which no search may change. None if it is not tuned."""
+    search: Search | None = None
+    """Makes it the job of a search. Its repeats are then the numbers of the search's attempts."""
+    tuned: Mapping[str, Any] | None = None
+    """What the search found, as `Trial.tuned` holds it."""
 
     def training_rows(self, y_train: Array) -> Array | slice:
         """The first `case.n_train` of the subset. Some recipes take only a share of it."""

@@ -193,6 +193,16 @@ class RunOptions(TypedDict, total=False):
             in_suite=(str,),
         ),
     ]
+    folds: Annotated[
+        int | None,
+        Option(
+            "Cross-validate: test each of K stratified shares of the rows in turn.",
+            "--folds K",
+            "whole",
+            "data",
+            (int,),
+        ),
+    ]
     thumbnails: Annotated[
         bool | None,
         Option(
@@ -225,9 +235,24 @@ class RunOptions(TypedDict, total=False):
             in_suite=(str,),
         ),
     ]
+    tune: Annotated[
+        int | None,
+        Option(
+            "Try N settings of each model on held-out training rows, and run the best.",
+            "--tune N",
+            "whole",
+            in_suite=(int,),
+        ),
+    ]
     repeats: Annotated[
         int | None,
-        Option("Trials of each case. [default: 5]", "--repeats N", "whole", "method", (int,)),
+        Option(
+            "Trials of each case. [default: 5, or 1 with --folds]",
+            "--repeats N",
+            "whole",
+            "method",
+            (int,),
+        ),
     ]
     seed: Annotated[
         int | None,
@@ -307,6 +332,7 @@ OPTIONS: Mapping[str, Option] = {"models": _MODELS} | {
 }
 """By keyword."""
 
+CHOOSE_OPTIONS = tuple(name for name in OPTIONS if name not in ("data", "suite", "dry_run"))
 PAPER_OPTIONS = (
     *("backends", "device", "repeats", "seed", "threads", "timeout", "target_accuracy"),
     *("out", "resume", "quiet", "command"),

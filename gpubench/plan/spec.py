@@ -10,13 +10,14 @@ from typing import Any
 from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError, unknown
 from gpubench.plan import models, parameters, suites
-from gpubench.plan.jobs import Method, check_seed_and_threads
+from gpubench.plan.jobs import Method, check_seed_and_threads, require_integer
 from gpubench.plan.models import ChosenModel
 from gpubench.plan.options import of_part
 from gpubench.protocol import Estimator
 from gpubench.results.schema import METRIC_SETTING
 
 DEFAULT_MODELS = ("svm", "rf", "bp", "cnn")
+MAX_CANDIDATES = 1000
 MAX_GROUPS = 10_000
 """Combinations of model, parameters, training size, threads and seed."""
 
@@ -45,6 +46,19 @@ class Variant:
 
 
 @dataclass(frozen=True)
+class Tuning:
+    candidates: int
+    """Settings to try for each model, in each fold."""
+    budget: float | None = None
+    """Seconds for the whole run. To keep to them, it may search on fewer rows or drop a model."""
+
+    def __post_init__(self) -> None:
+        require_integer("tune", self.candidates, 1, MAX_CANDIDATES)
+        if self.budget is not None and not self.budget > 0:
+            raise InputError(f"The budget must be seconds above 0, not {self.budget!r}.")
+
+
+@dataclass(frozen=True)
 class RunSpec:
     variants: Sequence[Variant]
     method: Method
@@ -52,6 +66,7 @@ class RunSpec:
     """A data set, or what `load` reads with the `data_options`."""
     data_options: Mapping[str, Any]
     thumbnails: bool
+    tuning: Tuning | None = None
     warn_untuned: bool = True
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Stored with the results, by a caller whose report needs them."""
@@ -65,12 +80,15 @@ def read(options: Mapping[str, Any], suite: suites.Suite | None = None) -> RunSp
     source, data_options = merged.get("data", "mnist"), of_part("data", merged)
     if isinstance(source, Dataset) and data_options:
         raise InputError(f"The data is loaded already: give {min(data_options)} to gpubench.load.")
-    method = Method(**of_part("method", merged))
+    has_folds = "folds" in merged or (isinstance(source, Dataset) and source.other_folds)
+    # Folds give several fits to time, and an interval that covers the luck of the seed.
+    method = Method(**({"repeats": 1} if has_folds else {}) | of_part("method", merged))
+    tuning = Tuning(merged["tune"]) if "tune" in merged else None
     axes = {name: _listed(name, value) for name, value in of_part("grid", options).items()}
     variants = _variants(suite.grids, axes, options.get("params", {}))
     settings = {METRIC_SETTING: merged["metric"]} if "metric" in merged else {}
     thumbnails = merged.get("thumbnails", False)
-    return RunSpec(variants, method, source, data_options, thumbnails, settings=settings)
+    return RunSpec(variants, method, source, data_options, thumbnails, tuning, settings=settings)
 
 
 def _listed(name: str, given: Any) -> Any:

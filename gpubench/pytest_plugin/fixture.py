@@ -10,10 +10,11 @@ import pytest
 
 from gpubench.analysis.chosen_metric import metric_of
 from gpubench.analysis.summary import Row, summarize
+from gpubench.api.tuning import Tuner
 from gpubench.errors import InputError, UnavailableError
 from gpubench.execute import session, site
 from gpubench.execute.hosts import THIS_PROCESS
-from gpubench.execute.runner import Listener
+from gpubench.execute.listener import Listener
 from gpubench.plan import datasets, spec
 from gpubench.plan.jobs import pending_groups
 from gpubench.plan.options import OPTIONS, given
@@ -24,7 +25,7 @@ from gpubench.results.schema import Record, RunInfo
 # The others need a process for each case, or a results folder.
 _OPTIONS = [
     *("models", "data", "backends", "device", "train_sizes", "params", "repeats", "seed"),
-    "metric",
+    *("tune", "metric"),
     *(name for name, option in OPTIONS.items() if option.part == "data"),
 ]
 
@@ -84,11 +85,12 @@ class EstimatorBenchmark:
         """The cases that ran. One that its library cannot run does not stop the others."""
         here = site.ThisMachine(THIS_PROCESS)
         run = spec.read(options)
-        metric_of(run.settings)  # Refuses an unknown name before the data is read.
+        metric = metric_of(run.settings)  # Refuses an unknown name before the data is read.
         planned = site.prepare(run, here)
         method = planned.spec.method
         method = method if self._benchmark.enabled else replace(method, repeats=1)
-        groups = pending_groups([job for job in planned.jobs if not job.skip], method.repeats)
+        jobs = Tuner(planned, here, metric, quiet=True).tuned_jobs()
+        groups = pending_groups([job for job in jobs if not job.skip], method.repeats)
         trials = list(here.run(groups, planned.data, method, Listener()))
         skips = {t.case.key: t for t in trials if t.status == "skipped"}
         notes = [

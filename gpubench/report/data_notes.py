@@ -23,7 +23,8 @@ def data_notes(info: RunInfo, sizes: Sequence[int]) -> list[str]:
     """The notes on what was read, with the rows that are used. One of them gives those."""
     data = info.data
     whole = f" (of {data.n_train:,})" if max(sizes) < data.n_train else ""
-    rows = f"{text.span(sizes)}{whole} training and {len(data.y_test):,} test rows"
+    tested = data.fold_sizes[0] if data.fold_sizes else len(data.y_test)
+    rows = f"{text.span(sizes)}{whole} training and {tested:,} test rows"
     if any(map(_ROWS_AS_READ.search, data.notes)):
         return [_ROWS_AS_READ.sub(rows, note, count=1) for note in data.notes]
     # Data that was built by hand has no summary.

@@ -34,7 +34,7 @@ def encode(record: Record, data: Dataset) -> bytes | None:
     rows = _chosen_rows(record)
     if data.image_shape is None or not rows.size or not data.is_showable:
         return None
-    images = np.stack([_thumbnail(data.x_test[row].reshape(data.image_shape)) for row in rows])
+    images = np.stack([_thumbnail(data.test_row(row).reshape(data.image_shape)) for row in rows])
     output = io.BytesIO()
     np.savez_compressed(output, rows=rows, images=images, showable=True)
     return output.getvalue()

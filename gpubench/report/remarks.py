@@ -7,6 +7,7 @@ import numpy as np
 from gpubench.analysis.metrics import ACCURACY, Metric
 from gpubench.analysis.summary import Row
 from gpubench.report import text
+from gpubench.report.answer import settings_in_words, tuning_remarks
 
 
 def one_seed(metric: Metric) -> str:
@@ -33,6 +34,9 @@ def remarks(row: Row) -> Iterable[str]:
         yield f"{row.name} has no {row.metric.in_words}, so it is not ranked: {why.rstrip('.')}."
     if row.test_accuracy and not row.beats_majority:
         yield _against_majority(row)
+    if row.tuned:
+        yield f"{row.name} has {settings_in_words(row)}."
+    yield from (f"{row.name} {remark}" for remark in tuning_remarks(row))
     if row.fallback:
         yield f"{row.name} fell back: {row.fallback}"
     if row.noise:

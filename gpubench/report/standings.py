@@ -51,6 +51,6 @@ def lead(cases: Sequence[Finished]) -> str | None:
     measure = "" if metric is ACCURACY else f" in {metric.in_words}"
     value, low, high = (text.score_change(x, metric) for x in (gain.value, gain.low, gain.high))
     margin = in_points(gain) if metric.is_hit_rate else f"{value} ({low} to {high})"
-    scope = " on one seed" if min(len(best.row.trials), len(second.row.trials)) == 1 else ""
+    scope = " on one seed" if min(len(best.row.fit_times), len(second.row.fit_times)) == 1 else ""
     doubt = "" if gain.low > 0 else ", which may be chance"
     return f"{best.model} leads {second.model}{measure} by {margin}{scope}{doubt}."

@@ -36,6 +36,8 @@ class DataInfo:
     """The commonest class of the training rows."""
     image_shape: tuple[int, int, int] | None = None
     notes: Sequence[str] = ()
+    fold_sizes: Sequence[int] = ()
+    """With folds, `y_test` holds the test rows of one after another, and these count them."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,13 @@ class Trial:
     """One index into `DataInfo.classes` per test row."""
     scores: Scores | None = None
     why_no_scores: str | None = None
+    fold_seconds: Sequence[Sequence[float]] | None = None
+    """With folds, the fit and predict time of each. The two times above are then their medians."""
+    tuned: Mapping[str, Any] | None = None
+    """`by_fold`: the settings that each fold's search chose. `params`: those that did best over all
+    the searches. `seconds` and `rows`: of the searches' fits, in all and in each."""
+    validation_score: float | None = None
+    """Of a fit that belongs to a search, on training rows that were held out of it."""
     epochs: int | None = None
     history: Mapping[str, Sequence[float]] = field(default_factory=dict)
     fallback: str | None = None

@@ -27,6 +27,7 @@ from gpubench.results.scores import Scores
 
 TRIALS_FILE = "trials.jsonl"
 SCORES_FOLDER = "scores"
+SEARCH_FOLDER = "search"
 BENCHMARK_FILE = "benchmark.json"
 REPORT_FILE = "report.html"
 MISTAKES_FILE = "mistakes.npz"

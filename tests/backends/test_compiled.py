@@ -130,7 +130,7 @@ def test_a_trial_compiles_nothing_after_the_warm_up(backend, model, params, targ
     (job,) = cases.jobs(cases.for_data(run.variants, data), 1, data)
     y = np.arange(1530) % 3
     bench = Bench(
-        job, Arrays(data.x_train, y, data.x_test, y[:700]), Method(target_accuracy=target)
+        job, [Arrays(data.x_train, y, data.x_test, y[:700])], Method(target_accuracy=target)
     )
     bench.start()
     with job.backend.watching_compilers() as first_use:

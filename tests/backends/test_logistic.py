@@ -1,12 +1,16 @@
 """Logistic regression on the CPU's back ends reaches the one optimum of its problem."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.special import softmax
 from sklearn.datasets import make_classification
+from threadpoolctl import threadpool_info
 
 import gpubench
 from gpubench.backends import registry
+from gpubench.backends.sklearn_logistic import Float64Logistic
 from gpubench.families.registry import recipe
 
 
@@ -76,3 +80,16 @@ def test_the_warm_up_is_short_and_does_not_warn():
     logreg = recipe("logreg")
     short = fitted("sklearn", x, y, **logreg.family.rehearsal(logreg.params, len(y)).params)
     assert short.estimator.n_iter_[0] < fitted("sklearn", x, y).estimator.n_iter_[0] / 2
+
+
+def test_only_scipys_own_blas_keeps_to_one_thread():
+    class Watcher:
+        def fit(self, x, y):
+            self.classes_, self.pools = np.unique(y), threadpool_info()
+            return self
+
+    fitted = Float64Logistic(Watcher(), 2).fit(np.eye(2), np.arange(2)).estimator
+    threads = {Path(pool["filepath"]).parent.name: pool["num_threads"] for pool in fitted.pools}
+    if not {"scipy.libs", "numpy.libs"} <= threads.keys():
+        pytest.skip("SciPy and NumPy do not each have a BLAS here")
+    assert (threads["scipy.libs"], threads["numpy.libs"]) == (1, 2)

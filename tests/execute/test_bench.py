@@ -36,7 +36,7 @@ def time():
 def bench_of(model, time, method=None, **fields):
     case = job(Toy(model=model), **fields)
     clock = Clock(case.case.device, now=lambda: time.now, synchronize=lambda device: None)
-    return Bench(case, arrays_for(case, blobs()), method or Method(), clock=clock)
+    return Bench(case, [arrays_for(case, blobs())], method or Method(), clock=clock)
 
 
 def sleeper(time, fit=0.0, predict=0.0, first_use=0.0):

@@ -111,6 +111,22 @@ def held_process(folder):
     return psutil.Process(int((folder / "held").read_text()))
 
 
+def test_a_search_on_a_cluster_makes_the_choices_of_a_local_one(scheduler, start_workers, tmp_path):
+    start_workers("a")
+    options = {"data": "synthetic:400x6x3", "device": "cpu", "threads": 1, "folds": 2, "tune": 3}
+    local = gpubench.run("logreg", out=tmp_path / "local", **options)
+    address = scheduler.scheduler_address
+    remote = gpubench.run("logreg", out=tmp_path / "remote", cluster=address, **options)
+    scores = [
+        [fit.validation_score for fit in store.read(run.folder / "search").trials]
+        for run in (local, remote)
+    ]
+    assert scores[0] == scores[1]
+    assert len(scores[0]) == 12
+    assert None not in scores[0]
+    assert remote.rows[0].tuned["by_fold"] == local.rows[0].tuned["by_fold"]
+
+
 def test_a_sweep_survives_a_killed_worker_and_matches_a_local_run(
     scheduler, start_workers, suite, tmp_path, monkeypatch
 ):

@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 
-from gpubench.execute.runner import Listener
+from gpubench.execute.listener import Listener
 from gpubench.execute.site import ThisMachine
 from gpubench.plan.jobs import Method, pending_groups
 from gpubench.protocol import current_observer

@@ -6,6 +6,7 @@ from operator import attrgetter
 from rich.console import Console
 from rich.table import Table
 
+from gpubench.analysis.choice import CHOOSING
 from gpubench.analysis.summary import Row
 from gpubench.paper.claims import ClaimVerdict
 from gpubench.paper.evidence import FAILS, HOLDS, UNDECIDED
@@ -15,6 +16,7 @@ from gpubench.report import text
 from gpubench.report.merge import Run, grouped
 from gpubench.report.remarks import remarks
 from gpubench.report.terminal import printing
+from gpubench.report.terminal.choice import print_choice
 from gpubench.report.terminal.summary import (
     print_speedups,
     print_summary,
@@ -30,6 +32,8 @@ def print_run(run: Run, console: Console) -> None:
     """Print a run as the command that made it does."""
     if run.study:
         _print_study(run.study, run.rows, console)
+    elif CHOOSING in run.record.info.settings:
+        print_choice(run, console)
     else:
         print_summary(run, console)
 

@@ -44,7 +44,7 @@ def _print_results(run: Run, console: Console) -> None:
     print_line(console, majority_baseline(first))
     if sentence := lead(contenders([run])):
         print_line(console, sentence)
-    counts = {len(row.trials) for row in rows if row.status == "ok"}
+    counts = {len(row.fit_times) for row in rows if row.status == "ok"}
     if counts and max(counts) >= MIN_REPEATS:
         print_line(console, "Times are warm medians; +/- reaches the far end of the 95% interval.")
     if counts and min(counts) < MIN_REPEATS:

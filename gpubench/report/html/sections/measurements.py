@@ -46,7 +46,7 @@ def all_cases(runs: Sequence[Run]) -> list[Block]:
         "Times are warm medians, from host arrays to host results. Intervals are at 95%; those "
         f"of times need {MIN_REPEATS} trials."
     )
-    if any(len(case.row.trials) == 1 for case in cases):
+    if any(len(case.row.fit_times) == 1 for case in cases):
         note += f" {one_seed(metric)}"
     if len(cases) > _SHORT_TABLE:
         cases.sort(key=lambda case: (-case.merit, case.fit_seconds))

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
+from gpubench.analysis.choice import CHOOSING, choose_among
 from gpubench.analysis.metrics import ACCURACY, Metric
 from gpubench.report import text
+from gpubench.report.answer import caveats, sentences
 from gpubench.report.html.charts import MAX_SERIES, Plot, Scale, Series
 from gpubench.report.html.document import AnswerCard, Block, Cards, Figures, Text
 from gpubench.report.html.sections import columns
@@ -26,11 +28,21 @@ def answer(runs: Sequence[Run]) -> list[Block]:
             nothing = f"No case could be ranked by {metric.in_words}."
         return [Text(nothing, "warning"), *unranked]
     return [
+        *_choice(runs),
         Cards(_cards(cases, metric)),
         Text(_rules(cases, metric, has_others=len(cases) < len(ended))),
         *unranked,
         *_picked_on_test_rows(cases),
     ]
+
+
+def _choice(runs: Sequence[Run]) -> list[Block]:
+    """What `choose` printed."""
+    rows = runs[0].rows
+    is_choosing = len(runs) == 1 and CHOOSING in runs[0].record.info.settings
+    if not is_choosing or (choice := choose_among(rows)) is None:
+        return []
+    return [Text(" ".join([*sentences(choice), *caveats(rows, choice)]))]
 
 
 def _cards(cases: Sequence[Finished], metric: Metric) -> list[AnswerCard]:
