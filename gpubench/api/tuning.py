@@ -160,8 +160,10 @@ class Tuner:
             trials = cast(Generator[Trial], self.site.run(groups, data, method, display))
             with closing(trials):
                 for trial in trials:
-                    self.keep(trial if showable else without_row_values(trial, data))
-                    fits[trial.case.key].append(trial)
+                    # Its reason is also passed on to the run's own record.
+                    kept = trial if showable else without_row_values(trial, data)
+                    self.keep(kept)
+                    fits[trial.case.key].append(kept)
                     display.finished(trial)
         return {key: fits[job.case.key] for key, job in jobs.items()}
 
