@@ -17,6 +17,7 @@ import psutil
 from gpubench.backends.base import Backend
 from gpubench.data.dataset import Dataset
 from gpubench.execute import session, site
+from gpubench.execute.progress import Display
 from gpubench.families.base import Recipe
 from gpubench.families.own import OWN_MODELS
 from gpubench.plan import spec
@@ -76,7 +77,7 @@ def run(backend, cases=1, repeats=1, after_trial=lambda: None):
         session.begin(writer, session.describe(planned, ""))
         groups = pending_groups(planned.jobs, repeats)
         start = time.perf_counter()
-        session.carry_out(groups, planned, Watched(), writer, quiet=True)
+        session.carry_out(groups, planned, Watched(), writer.add, Display(groups, quiet=True))
         seconds = time.perf_counter() - start
         return store.read(folder).trials, seconds
 

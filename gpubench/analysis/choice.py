@@ -47,8 +47,7 @@ def choose_among(rows: Sequence[Row]) -> Choice | None:
 
 
 def _counts(row: Row) -> bool:
-    fails_parity = row.parity is not None and row.parity.verdict == "fail"
-    return row.status == "ok" and not fails_parity and row.test_score is not None
+    return row.status == "ok" and not row.fails_parity and row.test_score is not None
 
 
 def _score(row: Row) -> Estimate:

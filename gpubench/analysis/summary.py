@@ -52,6 +52,10 @@ class Row(Measures):
         """Names the case, uniquely within the run."""
         return f"{self.label} {self.engine}"
 
+    @property
+    def fails_parity(self) -> bool:
+        return self.parity is not None and self.parity.verdict == "fail"
+
     @cached_property
     def metrics(self) -> Evaluation:
         """Worked out on first use, since it reads every trial's scores."""
@@ -99,10 +103,7 @@ def summarize(record: Record) -> list[Row]:
 
 def has_failures(rows: Sequence[Row]) -> bool:
     """Whether a case failed or the parity gate tripped. A skipped case is no failure."""
-    return any(
-        row.status not in ("ok", "skipped") or (row.parity and row.parity.verdict == "fail")
-        for row in rows
-    )
+    return any(row.status not in ("ok", "skipped") or row.fails_parity for row in rows)
 
 
 def json_row(row: Row) -> dict[str, Any]:

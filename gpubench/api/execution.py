@@ -18,6 +18,7 @@ from gpubench.api.tuning import Tuner
 from gpubench.data.dataset import Dataset
 from gpubench.errors import InputError, StorageError
 from gpubench.execute import session, site
+from gpubench.execute.progress import Display
 from gpubench.plan.jobs import Job, pending_groups
 from gpubench.plan.spec import RunSpec
 from gpubench.report.data_notes import data_notes, planned_sizes
@@ -100,7 +101,7 @@ def execute(spec: RunSpec, options: Mapping[str, Any], call: Callable[[Dataset],
             _announce(planned.notice, info, console)
             jobs = _tuned(planned, where, info, folder, quiet) if spec.tuning else planned.jobs
             groups = pending_groups(jobs, spec.method.repeats, done)
-            session.carry_out(groups, planned, where, writer, quiet)
+            session.carry_out(groups, planned, where, writer.add, Display(groups, quiet))
             # A resumed run may have been started with another metric.
             record = with_metric(store.read(folder), spec.settings.get(METRIC_SETTING))
             _derive(record, planned.data)

@@ -13,7 +13,7 @@ from rich.console import Console
 
 from gpubench.analysis.chosen_metric import metric_of
 from gpubench.analysis.summary import Row
-from gpubench.api.execution import Results
+from gpubench.api.execution import Results, check_folder
 from gpubench.errors import InputError, StorageError
 from gpubench.execute import environment, session, site
 from gpubench.execute.redaction import without_quotations
@@ -155,8 +155,7 @@ def _typed(options: Options) -> list[str]:
 
 def _check_folder(out: str | Path | None, resume: bool) -> None:
     if out is None:
-        if resume:
-            raise InputError("--resume needs --out, the folder of the run to finish.")
+        check_folder({"resume": resume})
     elif (Path(out) / store.TRIALS_FILE).exists():
         raise InputError(f"{out} holds a run on one data set. Choose another --out.")
     elif not (resume and collection.is_collection(Path(out))):

@@ -1,15 +1,14 @@
 """Tunes a run's models: plans their searches, has them carried out, and picks the settings."""
 
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
 from typing import Any, cast
 
 from gpubench.analysis.metrics import Metric
+from gpubench.execute import session
 from gpubench.execute.progress import SearchDisplay
-from gpubench.execute.redaction import without_row_values
 from gpubench.execute.site import Planned, Site, ThisMachine
 from gpubench.plan import budget, searches
 from gpubench.plan.budget import Allowance, FitCost, Workload
@@ -154,17 +153,12 @@ class Tuner:
             fits.get(trial.case.key, []).append(trial)
         is_spread = not isinstance(self.site, ThisMachine)
         groups = [g for job in jobs.values() for g in _pending(job, fits[job.case.key], is_spread)]
-        data, method = self.planned.data, self.planned.spec.method
-        showable = data.is_showable
-        with SearchDisplay(groups, self.quiet) as display:
-            trials = cast(Generator[Trial], self.site.run(groups, data, method, display))
-            with closing(trials):
-                for trial in trials:
-                    # Its reason is also passed on to the run's own record.
-                    kept = trial if showable else without_row_values(trial, data)
-                    self.keep(kept)
-                    fits[trial.case.key].append(kept)
-                    display.finished(trial)
+
+        def keep(trial: Trial) -> None:
+            self.keep(trial)
+            fits[trial.case.key].append(trial)
+
+        session.carry_out(groups, self.planned, self.site, keep, SearchDisplay(groups, self.quiet))
         return {key: fits[job.case.key] for key, job in jobs.items()}
 
 

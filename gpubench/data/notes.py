@@ -8,10 +8,9 @@ from gpubench.data.part import Part, spelt_shape
 from gpubench.data.preparation import Preparation
 from gpubench.data.schema import Kind
 from gpubench.data.split import Split
-from gpubench.data.wording import quoted, some
+from gpubench.data.wording import MOST_NAMED, quoted, some
 from gpubench.protocol import ImageShape
 
-_MOST_NAMED = 20
 _TITLES = {
     Kind.NUMBER: "Numbers",
     Kind.BOOLEAN: "Booleans",
@@ -49,7 +48,7 @@ def column_notes(train: Part, test: Part, preparation: Preparation) -> list[str]
     gaps = _gaps(train) + _gaps(test)
     if gaps.any():
         lines["Gaps (rows)"] = [f"{quoted(names[at])} ({gaps[at]:,})" for at in gaps.nonzero()[0]]
-    return [f"{title}: {some(columns, _MOST_NAMED)}." for title, columns in lines.items()]
+    return [f"{title}: {some(columns, MOST_NAMED)}." for title, columns in lines.items()]
 
 
 def _levels(category: OneHot) -> str:

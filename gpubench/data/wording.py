@@ -6,6 +6,8 @@ from typing import TypeAlias
 
 Locate: TypeAlias = Callable[[int], str]
 """Says where a row is in its source, as `iris.csv, line 7`."""
+MOST_NAMED = 20
+"""Columns that one line of the notes names."""
 
 
 def row_locator(origin: str, first: int = 1) -> Locate:

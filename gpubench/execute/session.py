@@ -1,7 +1,7 @@
 """Storing: describes a run, finds what a folder still lacks, and appends trials as they come."""
 
 import hashlib
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -94,17 +94,17 @@ def carry_out(
     groups: Sequence[Group],
     planned: Planned,
     site: Site,
-    writer: store.Writer,
-    quiet: bool,
+    keep: Callable[[Trial], None],
+    display: Display,
 ) -> None:
-    showable = planned.data.is_showable
-    with Display(groups, quiet) as display:
-        trials = cast(
-            Generator[Trial], site.run(groups, planned.data, planned.spec.method, display)
-        )
+    """Run `groups`, and hand each trial to `keep` without any private row that it quotes."""
+    data = planned.data
+    showable = data.is_showable
+    with display:
+        trials = cast(Generator[Trial], site.run(groups, data, planned.spec.method, display))
         with closing(trials):
             for trial in trials:
-                writer.add(trial if showable else without_row_values(trial, planned.data))
+                keep(trial if showable else without_row_values(trial, data))
                 display.finished(trial)
 
 

@@ -49,7 +49,7 @@ def caveats(rows: Sequence[Row], choice: Choice | None) -> list[str]:
     for row in rows:
         name, reason = model_name(row), " ".join((row.reason or "").split())
         if row.label not in ranked:
-            reason = row.metrics.reasons.get(row.metric.name, "") if row.status == "ok" else reason
+            reason = (row.why_no_score or "") if row.status == "ok" else reason
             found.append(f"{name} is left out: {reason}.")
         elif row.status != "ok":
             found.append(f"{name} on {row.engine}: {text.status(row.status)}: {reason}.")

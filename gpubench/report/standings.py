@@ -21,7 +21,7 @@ def contenders(runs: Sequence[Run]) -> list[Finished]:
         for case in at_full_size(finished(runs))
         if case.score is not None
         and (case.row.has_learned or case.row.ranks_rows)
-        and not (case.row.parity and case.row.parity.verdict == "fail")
+        and not case.row.fails_parity
     ]
 
 

@@ -84,7 +84,8 @@ def _part(
     raw = {at: table.columns[place[at]] for at in roles.free_text if at in place}
     for (at, kind), values in zip(roles.features.items(), cells, strict=True):
         raw[at] = typed(table.columns[place[at]], kind, values)
-    label = table.names[place[roles.label]]
+    name = table.names[place[roles.label]]
+    label = repr(name) if table.has_header else name
     return Part(
         table.origin,
         Unstacked(cells),
@@ -93,11 +94,7 @@ def _part(
         pixel_names=roles.pixel_names,
         schema=schema,
         raw=RawRows({schema.names[at]: raw[at] for at in sorted(raw)}, np.arange(table.rows)),
-        label_column=None
-        if table.label is not None
-        else repr(label)
-        if table.has_header
-        else label,
+        label_column=label if table.label is None else None,
         groups=None if roles.group is None else _groups(table, place[roles.group]),
     )
 
@@ -126,8 +123,7 @@ def _labels(table: SourceTable, at: int, is_categorical: bool = False) -> Coded:
 
 def _groups(table: SourceTable, at: int) -> Coded:
     column = table.columns[at]
-    if column.is_text and not np.isnan(column.rough_numbers).any():
-        values = column.rough_numbers
+    if column.is_text and not np.isnan(values := column.rough_numbers).any():
         # Beyond 2^53, floats would merge neighbouring keys.
         column = replace(column, values=values, texts=None) if values.max() < 2**53 else column
     if column.is_text:

@@ -11,12 +11,9 @@ from gpubench.data.tables.label_column import find_label
 from gpubench.data.tables.leaks import is_identifier, is_named_like_a_key
 from gpubench.data.tables.pixels import is_pixel, pixel_order
 from gpubench.data.tables.table import SourceTable
-from gpubench.data.wording import fold, listed
+from gpubench.data.wording import MOST_NAMED, fold, listed
 from gpubench.errors import InputError
 from gpubench.protocol import ImageShape
-
-MOST_NAMED = 20
-"""Columns that one line of the notes names."""
 
 
 @dataclass(frozen=True)
